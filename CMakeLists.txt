@@ -1,0 +1,74 @@
+cmake_minimum_required(VERSION 3.26)
+project(viscull LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(viscull_headers INTERFACE)
+target_include_directories(viscull_headers INTERFACE cpp)
+if(NOT MSVC)
+  target_compile_options(viscull_headers INTERFACE -Wall -fno-math-errno)
+endif()
+
+find_package(xsimd 14 CONFIG QUIET)
+if(xsimd_FOUND)
+  target_link_libraries(viscull_headers INTERFACE xsimd)
+else()
+  # Pythran, a build requirement, ships xsimd's headers.
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+            "from importlib.util import find_spec; print(find_spec('pythran').submodule_search_locations[0])"
+    OUTPUT_VARIABLE pythran_folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  target_include_directories(viscull_headers SYSTEM INTERFACE "${pythran_folder}")
+endif()
+
+# Apart from the module, which nanobind optimizes for size.
+add_library(viscull_engine STATIC
+  cpp/bvh/tree.cpp
+  cpp/frame/crew.cpp
+  cpp/frame/culler.cpp
+  cpp/frame/dispatch.cpp
+  cpp/frame/spheres.cpp
+  cpp/raster/clip.cpp
+  cpp/raster/depth_buffer.cpp
+  cpp/scene/faces.cpp
+  cpp/scene/mesh.cpp
+  cpp/scene/scene.cpp
+  cpp/support/buffer.cpp)
+target_link_libraries(viscull_engine PUBLIC viscull_headers Threads::Threads)
+
+function(add_kernels isa)
+  add_library(viscull_${isa} OBJECT cpp/frame/kernels.cpp)
+  target_compile_definitions(viscull_${isa} PRIVATE VISCULL_ISA=${isa})
+  target_compile_options(viscull_${isa} PRIVATE ${ARGN})
+  target_link_libraries(viscull_${isa} PRIVATE viscull_headers)
+  target_sources(viscull_engine PRIVATE $<TARGET_OBJECTS:viscull_${isa}>)
+endfunction()
+
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(__aarch64__ "" is_arm)
+if(is_arm OR CMAKE_CXX_COMPILER_ARCHITECTURE_ID STREQUAL "ARM64")
+  add_kernels(neon)
+elseif(MSVC)
+  add_kernels(baseline)
+  add_kernels(avx2 /arch:AVX2)
+  add_kernels(avx512 /arch:AVX512)
+else()
+  set(avx2_flags -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+  add_kernels(baseline)
+  add_kernels(avx2 ${avx2_flags})
+  add_kernels(avx512 ${avx2_flags} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
+              # GCC 12 finds fault with its own intrinsics.
+              -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()
+
+nanobind_add_module(_core STABLE_ABI cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp)
+target_link_libraries(_core PRIVATE viscull_engine)
+install(TARGETS _core LIBRARY DESTINATION viscull)

@@ -1,0 +1,44 @@
+// The Python layer checks every argument and passes arrays of exactly these types.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+namespace viscull {
+
+namespace nb = nanobind;
+
+template <class T, nb::ssize_t... shape>
+using In = nb::ndarray<const T, nb::numpy, nb::shape<shape...>, nb::c_contig>;
+template <class T, nb::ssize_t... shape>
+using Out = nb::ndarray<T, nb::numpy, nb::shape<shape...>, nb::c_contig>;
+
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Reads an array as a list of `Item`, each made of a whole number of its elements.
+template <class Item, class Array>
+std::span<const Item> items(const Array& array) {
+  return {reinterpret_cast<const Item*>(array.data()), array.nbytes() / sizeof(Item)};
+}
+
+// Hands `values` over to a new array.
+template <class Array, class Item>
+Array to_array(std::vector<Item> values, std::initializer_list<size_t> shape) {
+  auto* owned = new std::vector<Item>(std::move(values));
+  const nb::capsule owner(
+      owned, [](void* vector) noexcept { delete static_cast<std::vector<Item>*>(vector); });
+  return Array(reinterpret_cast<typename Array::Scalar*>(owned->data()), shape, owner);
+}
+
+inline void require(bool condition, const char* complaint) {
+  if (!condition) throw std::invalid_argument(complaint);
+}
+
+void bind_scene(nb::module_& module);
+void bind_frame(nb::module_& module);
+
+}  // namespace viscull

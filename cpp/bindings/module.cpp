@@ -1,0 +1,6 @@
+#include "bindings/arrays.hpp"
+
+NB_MODULE(_core, module) {
+  viscull::bind_scene(module);
+  viscull::bind_frame(module);
+}

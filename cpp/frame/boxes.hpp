@@ -1,0 +1,109 @@
+// The sixteen boxes of a node, held against the frustum and placed in the image.
+#pragma once
+
+#include "frame/scratch.hpp"
+#include "simd/lanes.hpp"
+
+namespace viscull::VISCULL_ISA {
+
+class NodeBoxes {
+ public:
+  VISCULL_INLINE NodeBoxes(const Node& node, const Projection& projection)
+      : node_(node), rows_(projection.about(node.origin)) {}
+
+  // Returns the boxes that no plane rejects, and the planes that each still crosses.
+  VISCULL_INLINE LaneBits in_frustum(PlaneBits planes, int32_t* crossed_out) const {
+    LaneBits inside = node_.children;
+    Int crossed = 0;
+    for (const int row : each_lane{planes}) {
+      const Float middle = center(row), reach = radius(row);
+      inside &= ~(middle < -reach).bits();
+      crossed = crossed | only(~(middle > reach), Int(1 << row));
+    }
+    crossed.store(crossed_out);
+    return inside;
+  }
+
+  // Finds the pixels that each box touches, and its nearest point. Returns those that touch any.
+  VISCULL_INLINE LaneBits place(const View& view, Footprints& out) const {
+    Float lo[2], hi[2], nearness;
+    Mask placed;
+    if (view.parallel) {
+      for (const int row : {kX, kY}) {
+        lo[row] = center(row) - radius(row);
+        hi[row] = center(row) + radius(row);
+      }
+      nearness = center(kK) + radius(kK);
+      nearness = fma(abs(nearness), kBoxTie, nearness);
+      placed = hi[kX] - lo[kX] + (hi[kY] - lo[kY]) + abs(nearness) < kNearest;
+    } else {
+      Float x[8], y[8], w[8];
+      corners(kX, x);
+      corners(kY, y);
+      corners(kW, w);
+      for (int corner = 0; corner < 8; ++corner) {
+        const Float scale = 1.f / w[corner], at[] = {x[corner] * scale, y[corner] * scale};
+        for (const int row : {kX, kY}) {
+          lo[row] = corner ? min(lo[row], at[row]) : at[row];
+          hi[row] = corner ? max(hi[row], at[row]) : at[row];
+        }
+      }
+      // A box that comes this close to the eye's plane could be anywhere in the image.
+      const Float closest = center(kW) - radius(kW);
+      placed = (closest > radius(kW) * 0x1p-10f) &
+               (abs(x[0]) + abs(y[0]) + abs(x[7]) + abs(y[7]) < kNearest);
+      nearness = (1 + kBoxTie) / closest;
+    }
+    select(placed, nearness, kNearest).store(out.nearness);
+
+    // Whole pixels, so that a box between two pixel centres is still looked for.
+    const auto first = [&](int row, float size) {
+      return to_int(only(placed, min(max(lo[row], 0.f), size)));
+    };
+    const auto end = [&](int row, float size) {
+      return to_int(select(placed, min(max(hi[row] + 1.f, 0.f), size), size));
+    };
+    const Int left = first(kX, view.width - 1.f), right = end(kX, float(view.width));
+    const Int top = first(kY, view.height - 1.f), bottom = end(kY, float(view.height));
+    left.store(out.left);
+    top.store(out.top);
+    right.store(out.right);
+    bottom.store(out.bottom);
+    return ((left < right) & (top < bottom)).bits();
+  }
+
+ private:
+  // A tie, and the rounding of a nearness.
+  static constexpr float kBoxTie = 2 * kTie;
+
+  VISCULL_INLINE Float center(int row) const {
+    Float sum = rows_.column[3][row];
+    for (int axis = 0; axis < 3; ++axis) {
+      sum = fma(Float::load(node_.center[axis]), rows_.column[axis][row], sum);
+    }
+    return sum;
+  }
+
+  VISCULL_INLINE Float step(int row, int axis) const {
+    return Float::load(node_.extent[axis]) * rows_.column[axis][row];
+  }
+
+  VISCULL_INLINE Float radius(int row) const {
+    return abs(step(row, 0)) + abs(step(row, 1)) + abs(step(row, 2));
+  }
+
+  VISCULL_INLINE void corners(int row, Float* values) const {
+    values[0] = center(row);
+    for (int axis = 0; axis < 3; ++axis) {
+      for (int index = 0; index < 1 << axis; ++index) {
+        values[index + (1 << axis)] = values[index] + step(row, axis);
+        values[index] = values[index] - step(row, axis);
+      }
+    }
+  }
+
+  const Node& node_;
+  LocalProjection rows_;
+};
+
+}  // namespace viscull::VISCULL_ISA

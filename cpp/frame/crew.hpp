@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace viscull {
+
+// Threads that share out the tasks of one frame. The caller works too, and takes whatever the
+// others have not begun, so it never waits for one to wake. For the same reason a crew survives a
+// fork.
+class Crew {
+ public:
+  explicit Crew(int helpers);
+  Crew(const Crew&) = delete;
+  ~Crew();
+
+  // Calls task(0) to task(count - 1), which must not throw, and returns when all have.
+  template <class Task>
+  void run(size_t count, Task task) {
+    run(count, [](void* context, size_t index) { (*static_cast<Task*>(context))(index); }, &task);
+  }
+
+ private:
+  struct Board;
+
+  void run(size_t count, void (*task)(void*, size_t), void* context);
+
+  std::shared_ptr<Board> board_;
+};
+
+}  // namespace viscull

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "support/inline.hpp"
+
+namespace viscull {
+
+enum Side { kLeftSide, kRightSide };
+inline constexpr int kEdgesPerSide = 3;
+inline constexpr float kNoEdge = -1e30f;  // an offset that bounds nothing
+
+// The most by which a computed edge may miss the true one, in pixels. Twice this is the promise's
+// tolerance: once for the error, and once for widening polygons to cover it.
+inline constexpr float kEdgeError = 1.f / 64;
+// Drawn polygons grow by this much, which is the usual rounding of an edge, so that neighbours
+// leave no crack. A rare crack only hides less.
+inline constexpr float kOverlap = 1.f / 1024;
+// Depth is taken this many pixels down its slope, which covers any misplacement of the polygon.
+inline constexpr float kDepthShift = 1.f / 16;
+// Two triangles are drawn as one quad if that gives up less than this share of their depth.
+inline constexpr float kFlatEnough = 1.f / 256;
+
+// Up to sixteen convex polygons in the image, one per lane.
+struct alignas(64) Polygons {
+  // On pixel row y, take the greatest of `limit` and slope * y + offset over one side's edges, and
+  // round it down. That is the first pixel for the left side, and minus the end for the right.
+  float slope[2][kEdgesPerSide][kLanes];
+  float offset[2][kEdgesPerSide][kLanes];
+  float limit[2][kLanes];
+  int32_t left[kLanes], top[kLanes], right[kLanes], bottom[kLanes];  // as in Rect
+  float error[kLanes];                                               // of the edges, in pixels
+
+  // At pixel (x, y), nearness lies between the two bases plus per_x * x + per_y * y.
+  float per_x[kLanes], per_y[kLanes];
+  float far_base[kLanes], near_base[kLanes];
+  float farthest[kLanes], nearest[kLanes];  // over the whole polygon
+};
+
+// Which of a batch's polygons can show their object, and which hide things. One bit per lane.
+struct Roles {
+  uint32_t seen = 0, hiding = 0;
+};
+
+}  // namespace viscull

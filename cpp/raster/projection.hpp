@@ -1,0 +1,86 @@
+#pragma once
+
+#include "support/geometry.hpp"
+
+namespace viscull {
+
+// A camera is eight linear functions of a point. The first six are the frustum's planes, positive
+// inside. The point lies at (x / w, y / w) in the image, where pixel centres are at halves, and its
+// nearness is k / w: the reciprocal of depth in a perspective view, minus depth in a parallel one.
+enum Row { kX, kY, kRight, kBottom, kNear, kFar, kW, kK, kRows };
+
+// One bit for each plane that something may cross.
+using PlaneBits = unsigned;
+inline constexpr PlaneBits kAllPlanes = 0x3f;
+
+// Depths within 1 part in 100,000 tie. The rest of this covers rounding the nearness itself.
+inline constexpr float kTie = 0x1p-16f;
+
+// The rows in float32, about a point near enough to what they will be applied to.
+struct LocalProjection {
+  float column[4][kRows];
+};
+
+struct Projection {
+  double column[4][kRows];  // the factors of x, y and z, then the constants
+
+  VISCULL_INLINE double at(int row, const Vec3& point) const {
+    return column[3][row] + column[0][row] * point[0] + column[1][row] * point[1] +
+           column[2][row] * point[2];
+  }
+
+  VISCULL_INLINE Vec3 normal(int row) const {
+    return {column[0][row], column[1][row], column[2][row]};
+  }
+
+  VISCULL_INLINE LocalProjection about(const Vec3& origin) const {
+    LocalProjection local;
+    for (int axis = 0; axis < 3; ++axis) {
+      for (int row = 0; row < kRows; ++row) local.column[axis][row] = float(column[axis][row]);
+    }
+    for (int row = 0; row < kRows; ++row) local.column[3][row] = float(at(row, origin));
+    return local;
+  }
+};
+
+struct View {
+  Projection from_eye;  // applies to a point less the eye
+  Vec3 eye;
+  // The near row is set a tie too close to the eye, and occluders count only from this far past it.
+  double near_band;
+  int width, height;
+  bool parallel;
+  bool counter_clockwise;  // how front faces run in the image, with row 0 on top
+
+  VISCULL_INLINE Projection from(const Affine& world_from_local) const {
+    const auto& [basis, translation] = world_from_local;
+    const auto& column = from_eye.column;
+    const Vec3 offset = translation - eye;
+    Projection composed;
+    for (int axis = 0; axis < 3; ++axis) {
+      for (int row = 0; row < kRows; ++row) {
+        composed.column[axis][row] = column[0][row] * basis[0][axis] +
+                                     column[1][row] * basis[1][axis] +
+                                     column[2][row] * basis[2][axis];
+      }
+    }
+    for (int row = 0; row < kRows; ++row) composed.column[3][row] = from_eye.at(row, offset);
+    return composed;
+  }
+
+  // The view of one rectangle of this one's pixels.
+  VISCULL_INLINE View cropped(int left, int top, int new_width, int new_height) const {
+    View piece = *this;
+    piece.width = new_width;
+    piece.height = new_height;
+    for (double* column : piece.from_eye.column) {
+      column[kX] -= left * column[kW];
+      column[kY] -= top * column[kW];
+      column[kRight] = new_width * column[kW] - column[kX];
+      column[kBottom] = new_height * column[kW] - column[kY];
+    }
+    return piece;
+  }
+};
+
+}  // namespace viscull

@@ -1,0 +1,117 @@
+#include "scene/faces.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace viscull {
+namespace {
+
+constexpr uint32_t kNone = UINT32_MAX;
+
+// The squared cosine of the sharpest fold in a pair, 30 degrees. A pair is drawn as one quad only
+// where the fold is slight beside its depth, so this limit affects speed alone.
+constexpr double kSharpestFold = 0.75;
+
+// Finds the first index that was given an equal key.
+template <class Key, class KeyOf>
+class FirstSeen {
+ public:
+  FirstSeen(size_t count, KeyOf key_of)
+      : key_of_(key_of), slots_(std::bit_ceil(2 * count + 1), kNone) {}
+
+  uint32_t& slot(const Key& key) {
+    uint64_t hash = 0;
+    for (const uint64_t word : key)
+      hash = (std::rotl(hash, 29) ^ word ^ word >> 32) * 0x9e3779b97f4a7c15;
+    for (size_t at = hash >> 30;; ++at) {
+      uint32_t& found = slots_[at & (slots_.size() - 1)];
+      if (found == kNone || key_of_(found) == key) return found;
+    }
+  }
+
+  uint32_t insert(uint32_t index) {
+    uint32_t& found = slot(key_of_(index));
+    return found = std::min(found, index);
+  }
+
+ private:
+  KeyOf key_of_;
+  std::vector<uint32_t> slots_;
+};
+
+// Files repeat a vertex for each normal or texture coordinate, which would conceal shared edges.
+std::vector<Triangle> weld(std::span<const Vec3> vertices, std::span<const Triangle> triangles) {
+  using Position = std::array<uint64_t, 3>;
+  const auto position = [&](uint32_t index) { return std::bit_cast<Position>(vertices[index]); };
+  FirstSeen<Position, decltype(position)> seen(vertices.size(), position);
+  std::vector<uint32_t> first(vertices.size());
+  for (uint32_t index = 0; index < first.size(); ++index) first[index] = seen.insert(index);
+
+  std::vector<Triangle> welded(triangles.size());
+  std::ranges::transform(triangles, welded.begin(), [&](const Triangle& corners) {
+    return Triangle{first[corners[0]], first[corners[1]], first[corners[2]]};
+  });
+  return welded;
+}
+
+bool make_a_quad(const Vec3& a, const Vec3& b, const Vec3& c, const Vec3& d) {
+  const Vec3 first = cross(b - a, c - a), second = cross(c - a, d - a);
+  const double alignment = dot(first, second);
+  return alignment > 0 &&
+         alignment * alignment > kSharpestFold * dot(first, first) * dot(second, second) &&
+         dot(cross(b - a, d - a), first) >= 0 && dot(cross(c - b, d - b), first) >= 0;
+}
+
+}  // namespace
+
+std::vector<Face> pair_triangles(std::span<const Vec3> vertices, std::span<const Triangle> unwelded,
+                                 std::span<const uint8_t> flags) {
+  std::vector<Triangle> triangles = weld(vertices, unwelded);
+  const auto count = uint32_t(triangles.size());
+
+  // Edge 3 * t + i runs from corner i of triangle t to the next corner.
+  const auto corner = [&](uint32_t edge, uint32_t step) {
+    return triangles[edge / 3][(edge + step) % 3];
+  };
+  const auto along = [&](uint32_t edge) {
+    return vertices[corner(edge, 1)] - vertices[corner(edge, 0)];
+  };
+  using Ends = std::array<uint32_t, 2>;
+  const auto ends = [&](uint32_t edge) { return Ends{corner(edge, 0), corner(edge, 1)}; };
+  FirstSeen<Ends, decltype(ends)> edges(3 * size_t(count), ends);
+
+  std::vector<bool> used(count);
+  for (uint32_t index = 0; index < count; ++index) {
+    const Vec3 sides[3] = {along(3 * index), along(3 * index + 1), along(3 * index + 2)};
+    const Vec3 normal = cross(sides[0], sides[1]);
+    used[index] = normal[0] == 0 && normal[1] == 0 && normal[2] == 0;
+    if (used[index]) continue;
+    // The longest edge goes first: it is most likely a quad's diagonal.
+    const auto longest =
+        std::ranges::max_element(sides, {}, [](const Vec3& a) { return dot(a, a); });
+    std::ranges::rotate(triangles[index], triangles[index].begin() + (longest - sides));
+    for (uint32_t side = 0; side < 3; ++side) edges.insert(3 * index + side);
+  }
+
+  std::vector<Face> faces;
+  const auto try_pair = [&](uint32_t edge, bool only_longest) {
+    if (used[edge / 3]) return;
+    const uint32_t twin = edges.slot({corner(edge, 1), corner(edge, 0)});
+    if (twin == kNone || used[twin / 3] || flags[twin / 3] != flags[edge / 3]) return;
+    if (only_longest && twin % 3 != 0) return;
+    const std::array quad{corner(edge, 1), corner(edge, 2), corner(edge, 0), corner(twin, 2)};
+    if (!make_a_quad(vertices[quad[0]], vertices[quad[1]], vertices[quad[2]], vertices[quad[3]]))
+      return;
+    used[edge / 3] = used[twin / 3] = true;
+    faces.push_back({quad, flags[edge / 3]});
+  };
+  for (uint32_t index = 0; index < count; ++index) try_pair(3 * index, true);
+  for (uint32_t edge = 0; edge < 3 * count; ++edge) try_pair(edge, false);
+  for (uint32_t index = 0; index < count; ++index) {
+    const auto [a, b, c] = triangles[index];
+    if (!used[index]) faces.push_back({{a, b, c, c}, flags[index]});
+  }
+  return faces;
+}
+
+}  // namespace viscull

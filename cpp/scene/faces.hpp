@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "support/geometry.hpp"
+
+namespace viscull {
+
+using Triangle = std::array<uint32_t, 3>;
+
+// One triangle, or two that share the edge from corner 0 to corner 2.
+struct Face {
+  std::array<uint32_t, 4> corners;  // a lone triangle repeats its last
+  uint8_t flags;
+
+  bool is_pair() const { return corners[3] != corners[2]; }
+};
+
+// Joins neighbours that make a nearly flat, convex quad, and leaves out triangles with no area.
+// `flags` has one FaceFlag set per triangle.
+std::vector<Face> pair_triangles(std::span<const Vec3> vertices,
+                                 std::span<const Triangle> triangles,
+                                 std::span<const uint8_t> flags);
+
+}  // namespace viscull

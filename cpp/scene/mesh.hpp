@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "scene/faces.hpp"
+#include "scene/packet.hpp"
+
+namespace viscull {
+
+// Triangles prepared for the kernels. Immutable.
+class Mesh : public Shape {
+ public:
+  // `flags` has one FaceFlag set per triangle. `loose_points` are the vertices of lines and points.
+  Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
+       std::span<const uint8_t> flags, std::span<const Vec3> loose_points);
+  Mesh(const Mesh&) = delete;
+
+  const Box& bounds() const { return bounds_; }
+  Box exact_bounds(const Affine& transform) const;
+
+  // Three corners for each triangle that has an area, in no set order.
+  std::vector<Vec3> corners() const;
+
+ private:
+  void add_packet(std::span<const Vec3> vertices, std::span<const Face> faces, const Box& box);
+
+  std::vector<Packet> packets_;
+  std::vector<Node> nodes_;
+  std::vector<float> offsets_;
+  Box bounds_ = Box::nothing();
+  Box loose_bounds_ = Box::nothing();
+};
+
+}  // namespace viscull

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+
+#include "bvh/tree.hpp"
+
+namespace viscull {
+
+// How a triangle is drawn.
+enum FaceFlag : uint8_t {
+  kOpaque = 1,     // its front hides things
+  kBackSeen = 2,   // its back may be drawn
+  kBackHides = 4,  // its back is sure to be drawn, and hides things
+};
+
+// A cluster of up to sixteen faces, one per lane. A face is the triangle (0, 1, 2) of its corners
+// and, if it is a pair, (0, 2, 3) too. Corners are stored lane by lane, so they load with no
+// gather.
+struct alignas(64) Packet {
+  Vec3 origin;
+  float extent[3];  // no corner is farther from the origin
+  uint8_t count;
+  uint8_t corners;     // 3 if no face is a pair, else 4
+  bool has_residuals;  // whether the offsets are followed by what rounding them to float32 lost
+  uint16_t pairs, opaque, back_seen, back_hides;  // one bit per lane
+  const float* offsets;                           // [corner][axis][lane]
+
+  VISCULL_INLINE int floats() const { return corners * 3 * count; }
+
+  VISCULL_INLINE uint8_t flags(int lane) const {
+    return (opaque >> lane & 1) * kOpaque | (back_seen >> lane & 1) * kBackSeen |
+           (back_hides >> lane & 1) * kBackHides;
+  }
+
+  VISCULL_INLINE const float* row(int corner, int axis) const {
+    return offsets + (lesser(corner, corners - 1) * 3 + axis) * count;
+  }
+
+  // Relative to the origin, to 48 bits.
+  VISCULL_INLINE Vec3 exact_offset(int corner, int lane) const {
+    Vec3 offset;
+    for (int axis = 0; axis < 3; ++axis) {
+      const float* value = row(corner, axis) + lane;
+      offset[axis] = double(value[0]) + (has_residuals ? value[floats()] : 0.f);
+    }
+    return offset;
+  }
+};
+static_assert(sizeof(Packet) == 64);
+
+// What the kernels see of a mesh.
+struct Shape {
+  const Packet* packets;
+  const Node* nodes;  // a tree over the packets; null if there is at most one
+  uint32_t packet_count;
+  bool occludes;
+  bool has_loose_parts;  // lines or points, for which only the bounds can speak
+};
+
+}  // namespace viscull

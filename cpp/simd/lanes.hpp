@@ -1,0 +1,355 @@
+// The vector type: sixteen lanes on every instruction set, held in one, two or four registers.
+// One width means one memory layout and one version of each kernel.
+// This is the only file with intrinsics.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <xsimd/xsimd.hpp>
+
+#include "support/inline.hpp"
+
+namespace viscull::VISCULL_ISA {
+
+// One bit per lane.
+using LaneBits = uint32_t;
+inline constexpr LaneBits kAllLanes = 0xffff;
+
+inline constexpr int kNativeLanes = xsimd::batch<float>::size;
+inline constexpr int kParts = kLanes / kNativeLanes;
+
+// Builds a vector or a mask from one expression per register, which is numbered `i`.
+#define VISCULL_EACH_PART(Result, ...)                           \
+  Result result;                                                 \
+  for (int i = 0; i < kParts; ++i) result.part[i] = __VA_ARGS__; \
+  return result
+
+struct Mask {
+  xsimd::batch_bool<float> part[kParts];
+
+  static VISCULL_INLINE Mask from_bits(LaneBits bits);
+
+  VISCULL_INLINE LaneBits bits() const {
+    LaneBits bits = 0;
+    for (int i = 0; i < kParts; ++i) bits |= LaneBits(part[i].mask()) << (i * kNativeLanes);
+    return bits;
+  }
+
+  friend VISCULL_INLINE Mask operator&(const Mask& a, const Mask& b) {
+    VISCULL_EACH_PART(Mask, a.part[i] & b.part[i]);
+  }
+  friend VISCULL_INLINE Mask operator|(const Mask& a, const Mask& b) {
+    VISCULL_EACH_PART(Mask, a.part[i] | b.part[i]);
+  }
+  friend VISCULL_INLINE Mask operator~(const Mask& a) { VISCULL_EACH_PART(Mask, ~a.part[i]); }
+};
+
+template <class T>
+struct Lanes {
+  using Native = xsimd::batch<T>;
+  Native part[kParts];
+
+  Lanes() = default;
+  VISCULL_INLINE Lanes(T value) {
+    for (Native& each : part) each = Native(value);
+  }
+
+  static VISCULL_INLINE Lanes load(const T* from) {
+    VISCULL_EACH_PART(Lanes, Native::load_unaligned(from + i * kNativeLanes));
+  }
+  VISCULL_INLINE void store(T* to) const {
+    for (int i = 0; i < kParts; ++i) part[i].store_unaligned(to + i * kNativeLanes);
+  }
+
+#define VISCULL_ARITHMETIC(op)                                              \
+  friend VISCULL_INLINE Lanes operator op(const Lanes& a, const Lanes& b) { \
+    VISCULL_EACH_PART(Lanes, a.part[i] op b.part[i]);                       \
+  }
+#define VISCULL_COMPARISON(op)                                                      \
+  friend VISCULL_INLINE Mask operator op(const Lanes& a, const Lanes& b) {          \
+    VISCULL_EACH_PART(Mask, xsimd::batch_bool_cast<float>(a.part[i] op b.part[i])); \
+  }
+  VISCULL_ARITHMETIC(+)
+  VISCULL_ARITHMETIC(-)
+  VISCULL_ARITHMETIC(*)
+  VISCULL_ARITHMETIC(/)
+  VISCULL_ARITHMETIC(&)
+  VISCULL_ARITHMETIC(|)
+  VISCULL_ARITHMETIC(^)
+  VISCULL_COMPARISON(<)
+  VISCULL_COMPARISON(<=)
+  VISCULL_COMPARISON(>)
+  VISCULL_COMPARISON(>=)
+  VISCULL_COMPARISON(==)
+  VISCULL_COMPARISON(!=)
+#undef VISCULL_ARITHMETIC
+#undef VISCULL_COMPARISON
+
+  friend VISCULL_INLINE Lanes operator-(const Lanes& a) { VISCULL_EACH_PART(Lanes, -a.part[i]); }
+  friend VISCULL_INLINE Lanes operator~(const Lanes& a) { VISCULL_EACH_PART(Lanes, ~a.part[i]); }
+  friend VISCULL_INLINE Lanes operator<<(const Lanes& a, int by) {
+    VISCULL_EACH_PART(Lanes, a.part[i] << by);
+  }
+  friend VISCULL_INLINE Lanes operator>>(const Lanes& a, int by) {
+    VISCULL_EACH_PART(Lanes, a.part[i] >> by);
+  }
+
+  // With a NaN, min and max differ between instruction sets: callers mask such lanes out.
+  friend VISCULL_INLINE Lanes min(const Lanes& a, const Lanes& b) {
+    VISCULL_EACH_PART(Lanes, xsimd::min(a.part[i], b.part[i]));
+  }
+  friend VISCULL_INLINE Lanes max(const Lanes& a, const Lanes& b) {
+    VISCULL_EACH_PART(Lanes, xsimd::max(a.part[i], b.part[i]));
+  }
+  friend VISCULL_INLINE Lanes abs(const Lanes& a) {
+    VISCULL_EACH_PART(Lanes, xsimd::abs(a.part[i]));
+  }
+  // a * b + c
+  friend VISCULL_INLINE Lanes fma(const Lanes& a, const Lanes& b, const Lanes& c) {
+    VISCULL_EACH_PART(Lanes, xsimd::fma(a.part[i], b.part[i], c.part[i]));
+  }
+  friend VISCULL_INLINE Lanes select(const Mask& where, const Lanes& a, const Lanes& b) {
+    VISCULL_EACH_PART(
+        Lanes, xsimd::select(xsimd::batch_bool_cast<T>(where.part[i]), a.part[i], b.part[i]));
+  }
+};
+
+using Float = Lanes<float>;
+using Int = Lanes<int32_t>;
+
+VISCULL_INLINE Mask Mask::from_bits(LaneBits bits) {
+#if XSIMD_WITH_AVX512F
+  return {{xsimd::batch_bool<float>(__mmask16(bits))}};
+#else
+  static constexpr int32_t kBit[kLanes] = {1,   2,   4,    8,    16,   32,   64,    128,
+                                           256, 512, 1024, 2048, 4096, 8192, 16384, 32768};
+  return (Int(int32_t(bits)) & Int::load(kBit)) == Int::load(kBit);
+#endif
+}
+
+// Rounds toward zero.
+VISCULL_INLINE Int to_int(const Float& a) {
+  VISCULL_EACH_PART(Int, xsimd::batch_cast<int32_t>(a.part[i]));
+}
+
+VISCULL_INLINE Float to_float(const Int& a) {
+  VISCULL_EACH_PART(Float, xsimd::batch_cast<float>(a.part[i]));
+}
+
+VISCULL_INLINE Int float_bits(const Float& a) {
+  VISCULL_EACH_PART(Int, xsimd::bitwise_cast<int32_t>(a.part[i]));
+}
+
+// Zero outside the mask. Cheaper than a select.
+template <class T>
+VISCULL_INLINE Lanes<T> only(const Mask& where, const Lanes<T>& a) {
+#if XSIMD_WITH_AVX512F
+  return select(where, a, T(0));
+#else
+  VISCULL_EACH_PART(Lanes<T>,
+                    a.part[i] & xsimd::bitwise_cast<T>(xsimd::bitwise_cast(where.part[i])));
+#endif
+}
+
+// Flips the sign of `a` where `b` is negative.
+VISCULL_INLINE Float times_sign(const Float& a, const Float& b) { return a ^ (b & -0.f); }
+
+VISCULL_INLINE float least(const Float& a) {
+  Float::Native folded = a.part[0];
+  for (int i = 1; i < kParts; ++i) folded = xsimd::min(folded, a.part[i]);
+#if XSIMD_WITH_AVX512F
+  return _mm512_reduce_min_ps(folded);
+#elif XSIMD_WITH_AVX2
+  __m128 four = _mm_min_ps(_mm256_castps256_ps128(folded), _mm256_extractf128_ps(folded, 1));
+  four = _mm_min_ps(four, _mm_movehl_ps(four, four));
+  return _mm_cvtss_f32(_mm_min_ss(four, _mm_movehdup_ps(four)));
+#else
+  return xsimd::reduce_min(folded);
+#endif
+}
+
+// Bit i of each word is set where i >= floor(first) and i <= 31 - floor(trailing).
+// The counts may have any size or sign.
+VISCULL_INLINE Int bit_run(const Float& first, const Float& trailing) {
+#if XSIMD_WITH_AVX2
+  // These shifts give zero for a count past 31, as an overflowed conversion is.
+  const Int low = to_int(max(first, 0.f)), high = to_int(max(trailing, 0.f));
+  const Int::Native ones(-1);
+#if XSIMD_WITH_AVX512F
+  VISCULL_EACH_PART(Int, _mm512_and_si512(_mm512_sllv_epi32(ones, low.part[i]),
+                                          _mm512_srlv_epi32(ones, high.part[i])));
+#else
+  VISCULL_EACH_PART(Int, _mm256_and_si256(_mm256_sllv_epi32(ones, low.part[i]),
+                                          _mm256_srlv_epi32(ones, high.part[i])));
+#endif
+#else
+  const auto ones_from = [](const Int& bit) {
+#if XSIMD_WITH_NEON
+    VISCULL_EACH_PART(Int, vshlq_s32(vdupq_n_s32(-1), bit.part[i]));
+#else
+    // SSE2 has no shift per lane, but -2^bit is the same word, and a float's exponent makes it.
+    const Int power = (bit + (127 - 256)) << 23;
+    Int word;
+    for (int i = 0; i < kParts; ++i)
+      word.part[i] = _mm_cvttps_epi32(_mm_castsi128_ps(power.part[i]));
+    return word & ((bit - 32) >> 31);
+#endif
+  };
+  const auto whole = [](const Float& count) { return to_int(min(max(count, 0.f), 32.f)); };
+  return ones_from(whole(first)) & ~ones_from(32 - whole(trailing));
+#endif
+}
+
+// Treats each run of four words as a 4 x 4 matrix of bytes, and transposes it.
+VISCULL_INLINE Int transpose_bytes(const Int& words) {
+#if XSIMD_WITH_AVX2 || XSIMD_WITH_NEON
+  static constexpr int32_t kOrder[kLanes] = {0x0c080400, 0x0d090501, 0x0e0a0602, 0x0f0b0703,
+                                             0x0c080400, 0x0d090501, 0x0e0a0602, 0x0f0b0703,
+                                             0x0c080400, 0x0d090501, 0x0e0a0602, 0x0f0b0703,
+                                             0x0c080400, 0x0d090501, 0x0e0a0602, 0x0f0b0703};
+  const Int::Native order = Int::Native::load_unaligned(kOrder);
+#endif
+#if XSIMD_WITH_AVX512F
+  VISCULL_EACH_PART(Int, _mm512_shuffle_epi8(words.part[i], order));
+#elif XSIMD_WITH_AVX2
+  VISCULL_EACH_PART(Int, _mm256_shuffle_epi8(words.part[i], order));
+#elif XSIMD_WITH_NEON
+  VISCULL_EACH_PART(Int, vreinterpretq_s32_u8(vqtbl1q_u8(vreinterpretq_u8_s32(words.part[i]),
+                                                         vreinterpretq_u8_s32(order))));
+#else
+  const auto zip_halves = [](__m128i a) { return _mm_unpacklo_epi8(a, _mm_srli_si128(a, 8)); };
+  VISCULL_EACH_PART(Int, zip_halves(zip_halves(words.part[i])));
+#endif
+}
+
+// A window is four runs of four values, `stride` apart.
+VISCULL_INLINE Float load_window(const float* from, size_t stride) {
+#if XSIMD_WITH_AVX2
+  const auto two_rows = [&](int row) {
+    return _mm256_loadu2_m128(from + (row + 1) * stride, from + row * stride);
+  };
+#endif
+#if XSIMD_WITH_AVX512F
+  VISCULL_EACH_PART(Float, _mm512_insertf32x8(_mm512_castps256_ps512(two_rows(0)), two_rows(2), 1));
+#elif XSIMD_WITH_AVX2
+  VISCULL_EACH_PART(Float, two_rows(2 * i));
+#else
+  VISCULL_EACH_PART(Float, Float::Native::load_unaligned(from + i * stride));
+#endif
+}
+
+VISCULL_INLINE void store_window(float* to, size_t stride, const Float& values) {
+#if XSIMD_WITH_AVX2
+  const auto two_rows = [&](int row, __m256 rows) {
+    _mm256_storeu2_m128(to + (row + 1) * stride, to + row * stride, rows);
+  };
+#endif
+#if XSIMD_WITH_AVX512F
+  two_rows(0, _mm512_castps512_ps256(values.part[0]));
+  two_rows(2, _mm512_extractf32x8_ps(values.part[0], 1));
+#elif XSIMD_WITH_AVX2
+  for (int i = 0; i < kParts; ++i) two_rows(2 * i, values.part[i]);
+#else
+  for (int i = 0; i < kParts; ++i) values.part[i].store_unaligned(to + i * stride);
+#endif
+}
+
+// The column and the row of each lane in a window, times `step`.
+template <class T, int step = 1>
+VISCULL_INLINE Lanes<T> lane_columns() {
+  static constexpr T kValues[kLanes] = {0, step, 2 * step, 3 * step, 0, step, 2 * step, 3 * step,
+                                        0, step, 2 * step, 3 * step, 0, step, 2 * step, 3 * step};
+  return Lanes<T>::load(kValues);
+}
+
+template <class T, int step = 1>
+VISCULL_INLINE Lanes<T> lane_rows() {
+  static constexpr T kValues[kLanes] = {0,        0,        0,        0,        step,     step,
+                                        step,     step,     2 * step, 2 * step, 2 * step, 2 * step,
+                                        3 * step, 3 * step, 3 * step, 3 * step};
+  return Lanes<T>::load(kValues);
+}
+
+template <class T>
+VISCULL_INLINE Lanes<T> lane_numbers() {
+  static constexpr T kValues[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return Lanes<T>::load(kValues);
+}
+
+VISCULL_INLINE int lowest_bit(uint64_t bits) {
+#if defined(_MSC_VER)
+  unsigned long index;
+  _BitScanForward64(&index, bits);
+  return int(index);
+#else
+  return __builtin_ctzll(bits);
+#endif
+}
+
+// Writes the chosen lanes side by side and returns their end. There must be room for all sixteen.
+VISCULL_INLINE int32_t* compress(int32_t* to, const Int& values, LaneBits chosen) {
+#if XSIMD_WITH_AVX512F
+  _mm512_storeu_si512(to, _mm512_maskz_compress_epi32(__mmask16(chosen), values.part[0]));
+  return to + _mm_popcnt_u32(chosen);
+#elif XSIMD_WITH_AVX2
+  struct Orders {
+    uint64_t of[256];
+  };
+  static constexpr Orders kOrders = [] {
+    Orders orders{};
+    for (int bits = 0; bits < 256; ++bits) {
+      for (int lane = 7; lane >= 0; --lane) {
+        if (bits >> lane & 1) orders.of[bits] = orders.of[bits] << 8 | uint64_t(lane);
+      }
+    }
+    return orders;
+  }();
+  for (int i = 0; i < kParts; ++i) {
+    const LaneBits bits = chosen >> (8 * i) & 255;
+    const __m256i order = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(int64_t(kOrders.of[bits])));
+    Int::Native(_mm256_permutevar8x32_epi32(values.part[i], order)).store_unaligned(to);
+    to += _mm_popcnt_u32(bits);
+  }
+  return to;
+#else
+  int32_t stored[kLanes];
+  values.store(stored);
+  for (; chosen; chosen &= chosen - 1) *to++ = stored[lowest_bit(chosen)];
+  return to;
+#endif
+}
+
+VISCULL_INLINE void prefetch(const void* address) {
+#if defined(_MSC_VER)
+  (void)address;
+#else
+  __builtin_prefetch(address);
+#endif
+}
+
+// `for (int lane : each_lane(bits))` visits the set bits, lowest first.
+struct each_lane {
+  LaneBits bits;
+
+  VISCULL_INLINE each_lane begin() const { return *this; }
+  VISCULL_INLINE each_lane end() const { return {0}; }
+  VISCULL_INLINE bool operator!=(each_lane) const { return bits != 0; }
+  VISCULL_INLINE int operator*() const { return lowest_bit(bits); }
+  VISCULL_INLINE void operator++() { bits &= bits - 1; }
+};
+
+VISCULL_INLINE LaneBits first_lanes(int count) { return (1u << count) - 1; }
+
+VISCULL_INLINE int count_lanes(LaneBits bits) {
+#if defined(_MSC_VER)
+  return int(__popcnt(bits));
+#else
+  return __builtin_popcount(bits);
+#endif
+}
+
+#undef VISCULL_EACH_PART
+
+}  // namespace viscull::VISCULL_ISA

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+
+#include "support/inline.hpp"
+
+namespace viscull {
+
+// Moves `used` bytes into a new block of `bytes`, aligned to a cache line, and frees the old one.
+void* regrow(void* block, size_t used, size_t bytes);
+void release(void* block);
+
+// A growable array of plain values that kernels may use, unlike std::vector (see inline.hpp).
+// New elements are not initialized, and memory is kept, so that a warm frame allocates nothing.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  VISCULL_INLINE ~Buffer() { release(data_); }
+
+  VISCULL_INLINE T* data() { return data_; }
+  VISCULL_INLINE const T* data() const { return data_; }
+  VISCULL_INLINE const T* begin() const { return data_; }
+  VISCULL_INLINE const T* end() const { return data_ + size_; }
+  VISCULL_INLINE size_t size() const { return size_; }
+  VISCULL_INLINE T& operator[](size_t index) { return data_[index]; }
+  VISCULL_INLINE const T& operator[](size_t index) const { return data_[index]; }
+
+  VISCULL_INLINE void reserve(size_t capacity) {
+    if (capacity <= capacity_) [[likely]]
+      return;
+    capacity = greater(capacity, 2 * capacity_);
+    data_ = static_cast<T*>(regrow(data_, size_ * sizeof(T), capacity * sizeof(T)));
+    capacity_ = capacity;
+  }
+
+  VISCULL_INLINE void resize(size_t size) {
+    reserve(size);
+    size_ = size;
+  }
+
+  VISCULL_INLINE void clear() { size_ = 0; }
+
+  // Appends `count` elements and returns the first.
+  VISCULL_INLINE T* extend(size_t count) {
+    resize(size_ + count);
+    return data_ + size_ - count;
+  }
+
+  VISCULL_INLINE void push(T value) { *extend(1) = value; }
+  VISCULL_INLINE T pop() { return data_[--size_]; }
+
+ private:
+  T* data_ = nullptr;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+};
+
+}  // namespace viscull

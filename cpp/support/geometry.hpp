@@ -1,0 +1,90 @@
+#pragma once
+
+#include <limits>
+
+#include "support/inline.hpp"
+
+namespace viscull {
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct Vec3 {
+  double at[3];
+
+  VISCULL_INLINE double& operator[](int axis) { return at[axis]; }
+  VISCULL_INLINE double operator[](int axis) const { return at[axis]; }
+};
+
+VISCULL_INLINE Vec3 operator+(const Vec3& a, const Vec3& b) {
+  return {a[0] + b[0], a[1] + b[1], a[2] + b[2]};
+}
+
+VISCULL_INLINE Vec3 operator-(const Vec3& a, const Vec3& b) {
+  return {a[0] - b[0], a[1] - b[1], a[2] - b[2]};
+}
+
+VISCULL_INLINE Vec3 operator*(const Vec3& a, double scale) {
+  return {a[0] * scale, a[1] * scale, a[2] * scale};
+}
+
+VISCULL_INLINE Vec3 magnitudes(const Vec3& a) {
+  return {magnitude(a[0]), magnitude(a[1]), magnitude(a[2])};
+}
+
+VISCULL_INLINE double dot(const Vec3& a, const Vec3& b) {
+  return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+}
+
+VISCULL_INLINE Vec3 cross(const Vec3& a, const Vec3& b) {
+  return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
+}
+
+struct Box {
+  Vec3 lo, hi;
+
+  static VISCULL_INLINE Box nothing() {
+    return {{kInfinity, kInfinity, kInfinity}, {-kInfinity, -kInfinity, -kInfinity}};
+  }
+
+  VISCULL_INLINE bool empty() const { return lo[0] > hi[0]; }
+  VISCULL_INLINE Vec3 center() const { return (lo + hi) * 0.5; }
+  VISCULL_INLINE Vec3 extent() const { return (hi - lo) * 0.5; }
+  VISCULL_INLINE void include(const Vec3& point) { include(Box{point, point}); }
+
+  VISCULL_INLINE void include(const Box& other) {
+    for (int axis = 0; axis < 3; ++axis) {
+      lo[axis] = lesser(lo[axis], other.lo[axis]);
+      hi[axis] = greater(hi[axis], other.hi[axis]);
+    }
+  }
+
+  VISCULL_INLINE bool contains(const Box& other) const {
+    bool inside = true;
+    for (int axis = 0; axis < 3; ++axis) {
+      inside &= lo[axis] <= other.lo[axis] && other.hi[axis] <= hi[axis];
+    }
+    return inside;
+  }
+};
+
+// The upper three rows of a (4, 4) transform.
+struct Affine {
+  Vec3 row[3];
+  Vec3 translation;
+
+  VISCULL_INLINE double determinant() const { return dot(row[0], cross(row[1], row[2])); }
+
+  VISCULL_INLINE Vec3 operator()(const Vec3& point) const {
+    return Vec3{dot(row[0], point), dot(row[1], point), dot(row[2], point)} + translation;
+  }
+
+  VISCULL_INLINE Box operator()(const Box& box) const {
+    if (box.empty()) return box;
+    const Vec3 center = (*this)(box.center());
+    Vec3 extent;
+    for (int axis = 0; axis < 3; ++axis) extent[axis] = dot(magnitudes(row[axis]), box.extent());
+    return {center - extent, center + extent};
+  }
+};
+
+}  // namespace viscull

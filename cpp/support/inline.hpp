@@ -1,0 +1,35 @@
+#pragma once
+
+// Kernels are compiled once per instruction set. If they shared an ordinary inline function with
+// the rest of the library, the linker could keep its AVX-512 copy for every caller. So whatever a
+// kernel calls from a shared header is always inlined, and leaves no copy to choose from.
+#if defined(_MSC_VER)
+#define VISCULL_INLINE __forceinline
+#define VISCULL_NOINLINE __declspec(noinline)
+#else
+#define VISCULL_INLINE inline __attribute__((always_inline))
+#define VISCULL_NOINLINE __attribute__((noinline))
+#endif
+
+namespace viscull {
+
+// Width of the vector type, of a tree node and of a packet, on every instruction set.
+inline constexpr int kLanes = 16;
+
+// Both return `b` when either argument is NaN.
+template <class T>
+VISCULL_INLINE T lesser(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+VISCULL_INLINE T greater(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <class T>
+VISCULL_INLINE T magnitude(T a) {
+  return greater(a, -a);
+}
+
+}  // namespace viscull

@@ -1,0 +1,25 @@
+"""What can this camera see? Frustum and occlusion culling that never drops a visible object."""
+
+from viscull._camera import Camera
+from viscull._culler import Culler
+from viscull._mesh import Mesh
+from viscull._scene import Scene
+from viscull._simd import simd, simd_available
+from viscull._visible import Stats, Visible
+from viscull.io import FormatError, load, load_cameras
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Camera",
+    "Culler",
+    "FormatError",
+    "Mesh",
+    "Scene",
+    "Stats",
+    "Visible",
+    "load",
+    "load_cameras",
+    "simd",
+    "simd_available",
+]

@@ -1,0 +1,222 @@
+import math
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viscull import _checks, _core
+from viscull._checks import Floats
+from viscull._lens import (
+    Lens,
+    cross,
+    depth_planes,
+    handedness,
+    length,
+    lens_from_matrices,
+    make_lens,
+)
+
+
+class Camera:
+    """A point of view, a projection and an image size. Cameras are immutable values.
+
+    Make one with `look_at`, `orthographic`, `from_matrices` or `from_opencv`. Sizes are
+    (width, height) in pixels, and `near` and `far` are distances along the line of sight.
+    """
+
+    __slots__ = ("_lens", "_view")
+    _lens: Lens
+    _view: _core.View
+
+    def __init__(self) -> None:
+        raise TypeError("make a Camera with look_at, orthographic, from_matrices or from_opencv")
+
+    @classmethod
+    def _of(cls, lens: Lens) -> Self:
+        camera = object.__new__(cls)
+        camera._lens = lens
+        camera._view = _core.View(
+            np.ascontiguousarray(lens.rows.T),
+            lens.eye,
+            lens.near_band,
+            *lens.size,
+            lens.parallel,
+            lens.counter_clockwise,
+        )
+        return camera
+
+    @classmethod
+    def look_at(
+        cls,
+        eye: ArrayLike,
+        target: ArrayLike,
+        *,
+        up: ArrayLike = (0, 1, 0),
+        fov_y: float = 60,
+        size: tuple[int, int] = (1920, 1080),
+        near: float = 0.1,
+        far: float = math.inf,
+    ) -> Self:
+        """A perspective camera. `up` is a vector, "y" or "z"; `fov_y` is in degrees."""
+        position, right, down, forward = _pose(eye, target, up)
+        width, height = size = _checks.size(size)
+        fov_y = _checks.number("fov_y", fov_y)
+        if not 1e-6 <= fov_y <= 180 - 1e-6:
+            raise ValueError(f"fov_y must lie between 0 and 180 degrees, not {fov_y}")
+        focal = height / 2 / math.tan(math.radians(fov_y) / 2)
+        image = np.zeros((3, 4))
+        image[:, :3] = (
+            focal * right + width / 2 * forward,
+            focal * down + height / 2 * forward,
+            forward,
+        )
+        planes = depth_planes(forward, *_depths(near, far, parallel=False))
+        return cls._of(make_lens("the camera", image, planes, position, size))
+
+    @classmethod
+    def orthographic(
+        cls,
+        eye: ArrayLike,
+        target: ArrayLike,
+        *,
+        height: float,
+        up: ArrayLike = (0, 1, 0),
+        size: tuple[int, int] = (1920, 1080),
+        near: float = 0.1,
+        far: float = math.inf,
+    ) -> Self:
+        """A parallel camera that sees `height` world units from top to bottom.
+
+        `near` may be zero or negative.
+        """
+        position, right, down, forward = _pose(eye, target, up)
+        size = _checks.size(size)
+        height = _checks.number("height", height)
+        if not 1 / _core.COORDINATE_LIMIT <= height <= _core.COORDINATE_LIMIT:
+            raise ValueError(f"height must be positive and finite, not {height}")
+        scale = size[1] / height
+        image = np.array(
+            [(*scale * right, size[0] / 2), (*scale * down, size[1] / 2), (0, 0, 0, 1)]
+        )
+        planes = depth_planes(forward, *_depths(near, far, parallel=True))
+        return cls._of(make_lens("the camera", image, planes, position, size))
+
+    @classmethod
+    def from_matrices(
+        cls,
+        view: ArrayLike,
+        projection: ArrayLike,
+        *,
+        size: tuple[int, int],
+        depth_range: tuple[float, float] = (-1, 1),
+    ) -> Self:
+        """The camera of a renderer, from its (4, 4) matrices for column vectors.
+
+        `depth_range` is the depth in normalized device coordinates at the near and far planes:
+        (-1, 1) for OpenGL, (0, 1) for WebGPU, Vulkan and Direct3D, and (1, 0) for reversed depth.
+        Row 0 of the image is at y = +1. The projection may be parallel, off-centre, oblique or
+        without a far plane.
+        """
+        at_near, at_far = _checks.floats("depth_range", depth_range, (2,)).tolist()
+        if at_near == at_far:
+            raise ValueError(f"depth_range must hold two different depths, not {depth_range}")
+        lens = lens_from_matrices(
+            _checks.affine("view", view, (4, 4))[0],
+            _checks.floats("projection", projection, (4, 4)),
+            _checks.size(size),
+            (at_near, at_far),
+        )
+        return cls._of(lens)
+
+    @classmethod
+    def from_opencv(
+        cls,
+        K: ArrayLike,
+        R: ArrayLike,
+        t: ArrayLike,
+        *,
+        size: tuple[int, int],
+        near: float = 0.1,
+        far: float = math.inf,
+    ) -> Self:
+        """The pinhole camera that takes a world point p to the pixel `K @ (R @ p + t)`.
+
+        As in OpenCV, x is right, y is down, z is forward, and pixel centres are at whole numbers.
+        """
+        intrinsics = _checks.floats("K", K, (3, 3))
+        rotation = _checks.floats("R", R, (3, 3))
+        translation = _checks.floats("t", t, (3,), (3, 1), (1, 3)).ravel()
+        handedness("K", *intrinsics)
+        handedness("R", *rotation)
+        if intrinsics[2, :2].any():
+            raise ValueError(f"the last row of K must be (0, 0, 1), not {intrinsics[2]}")
+        intrinsics /= intrinsics[2, 2]
+        intrinsics[:2, 2] += 0.5
+        image = np.zeros((3, 4))
+        image[:, :3] = intrinsics @ rotation
+        planes = depth_planes(rotation[2], *_depths(near, far, parallel=False))
+        eye = np.linalg.solve(rotation, -translation)
+        return cls._of(make_lens("K @ R", image, planes, eye, _checks.size(size)))
+
+    @property
+    def eye(self) -> Floats:
+        """The camera's position."""
+        return self._lens.eye.copy()
+
+    @property
+    def forward(self) -> Floats:
+        """The unit vector along which depth is measured."""
+        return self._lens.forward.copy()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The image's (width, height) in pixels."""
+        return self._lens.size
+
+    def _key(self) -> tuple[float, ...]:
+        return (*self._lens.rows.flat, *self._lens.eye, *self.size)
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Camera) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __reduce__(self) -> tuple[Callable[[Lens], Self], tuple[Lens]]:
+        return self._of, (self._lens,)
+
+    def __repr__(self) -> str:
+        eye, forward = (", ".join(f"{x + 0:.6g}" for x in v) for v in (self.eye, self.forward))
+        kind = "parallel" if self._lens.parallel else "perspective"
+        return f"<Camera: {kind}, at ({eye}), facing ({forward}), {self.size[0]}x{self.size[1]}>"
+
+
+def _pose(
+    eye: ArrayLike, target: ArrayLike, up: ArrayLike
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """The position, and the unit vectors right, down and forward."""
+    position = _checks.floats("eye", eye, (3,))
+    forward = _checks.floats("target", target, (3,)) - position
+    if isinstance(up, str):
+        up = (0, 1, 0) if _checks.axis(up) == "y" else (0, 0, 1)
+    upward = _checks.floats("up", up, (3,))
+    if not forward.any():
+        raise ValueError("eye and target are the same point, so the camera is singular")
+    forward /= length(forward)
+    right = cross(forward, upward)
+    if not length(right) > 1e-12 * length(upward):
+        raise ValueError("up is zero or lies along the line of sight, so the camera is singular")
+    right /= length(right)
+    return position, right, cross(forward, right), forward
+
+
+def _depths(near: float, far: float, *, parallel: bool) -> tuple[float, float]:
+    near, far = _checks.number("near", near), _checks.number("far", far)
+    if not (abs(near) <= _core.COORDINATE_LIMIT and (parallel or near > 0)):
+        raise ValueError(
+            f"near must be {'finite' if parallel else 'positive and finite'}, not {near}"
+        )
+    if not far > near:
+        raise ValueError(f"far must be greater than near, but far={far} and near={near}")
+    return near, far

@@ -1,0 +1,121 @@
+"""Checks on arguments. Each returns a private, contiguous copy, or raises and names the argument."""
+
+import math
+import numbers
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from viscull import _core
+
+Floats = NDArray[np.float64]
+Axis = Literal["y", "z"]
+Shape = tuple[int | None, ...]  # None stands for any length
+
+_T = TypeVar("_T")
+
+
+def _as_numbers(name: str, value: ArrayLike, shapes: tuple[Shape, ...]) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"{name} must be an array, but its rows differ in length") from None
+    if array.dtype.kind not in "biuf":
+        found = array.dtype if array.ndim else type(value).__name__
+        raise TypeError(f"{name} must hold real numbers, not {found}")
+    for shape in shapes:
+        if array.shape == (0,) and shape[:1] == (None,):
+            return array.reshape([length or 0 for length in shape])
+        if len(shape) == array.ndim and all(
+            wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
+        ):
+            return array
+    wanted = " or ".join(str(shape).replace("None", "n") for shape in shapes)
+    raise ValueError(f"{name} must have shape {wanted}, not {array.shape}")
+
+
+def _first_fault(name: str, array: NDArray[Any], good: NDArray[np.bool_]) -> str:
+    index = np.unravel_index(np.argmin(good), good.shape)
+    place = f"[{', '.join(map(str, index))}]" if index else ""
+    return f"{name}{place} is {array[index]}"
+
+
+def floats(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
+    """Finite numbers in one of `shapes`."""
+    array = np.array(_as_numbers(name, value, shapes), dtype=np.float64, order="C")
+    good = np.abs(array) <= _core.COORDINATE_LIMIT
+    if not good.all():
+        raise ValueError(
+            f"{name} must be finite and at most {_core.COORDINATE_LIMIT:g} in size, "
+            f"but {_first_fault(name, array, good)}"
+        )
+    return array
+
+
+def triangles(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
+    array = np.array(_as_numbers("triangles", value, ((None, 3),)))
+    good = (array >= 0) & (array < np.float64(vertex_count))
+    if array.dtype.kind == "f":
+        good &= array == np.floor(array)
+    if not good.all():
+        raise ValueError(
+            f"triangles must hold indices of the {vertex_count} vertices, "
+            f"but {_first_fault('triangles', array, good)}, which is out of range"
+        )
+    return np.ascontiguousarray(array, dtype=np.uint32)
+
+
+def affine(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
+    """Transforms as the core takes them, (n, 4, 3): three rows, then the translation."""
+    matrices = floats(name, value, *shapes).reshape(-1, 4, 4)
+    # An inverse worked out in float32 leaves this much in the last row.
+    good = (np.abs(matrices[:, 3] - (0, 0, 0, 1)) <= 1e-6).all(axis=1)
+    if not good.all():
+        raise ValueError(
+            f"the last row of {name} must be (0, 0, 0, 1), not {matrices[good.argmin(), 3]}; "
+            "the translation belongs in the last column"
+        )
+    return np.ascontiguousarray(np.concatenate([matrices[:, :3, :3], matrices[:, None, :3, 3]], 1))
+
+
+def number(name: str, value: object) -> float:
+    """A real number, which may be infinite."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    try:
+        real = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} is too large") from None
+    if math.isnan(real):
+        raise ValueError(f"{name} must be a number, not NaN")
+    return real
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def size(value: ArrayLike, largest: int = _core.LARGEST_SIDE) -> tuple[int, int]:
+    width, height = _as_numbers("size", value, ((2,),)).tolist()
+    if not all(1 <= side <= largest and side % 1 == 0 for side in (width, height)):
+        raise ValueError(
+            f"size must be two whole numbers from 1 to {largest}, not ({width}, {height})"
+        )
+    return int(width), int(height)
+
+
+def axis(value: object) -> Axis:
+    if isinstance(value, str) and value.lower() in ("y", "z"):
+        return "y" if value.lower() == "y" else "z"
+    raise ValueError(f'up must be "y" or "z", not {value!r}')
+
+
+def instance(name: str, value: object, kind: type[_T]) -> _T:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a viscull.{kind.__name__}, not {type(value).__name__}")
+    return value

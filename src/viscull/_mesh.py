@@ -1,0 +1,110 @@
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from viscull import _checks, _core
+from viscull._checks import Floats
+
+
+class Mesh:
+    """Triangles, prepared once and shared by any number of objects. Immutable.
+
+    Parameters
+    ----------
+    vertices
+        (n, 3) positions.
+    triangles
+        (m, 3) indices of vertices. Front faces are counter-clockwise.
+    two_sided
+        True if both faces are drawn, and False if back faces are not. None is safe for either
+        renderer: only front faces hide things, and either face can be seen.
+    opaque
+        False for what can be seen through, even in part. It then hides nothing.
+
+    `two_sided` and `opaque` each take one value, or one per triangle.
+    """
+
+    __slots__ = ("_native", "_triangle_count")
+
+    def __init__(
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        *,
+        two_sided: ArrayLike | None = None,
+        opaque: ArrayLike = True,
+    ) -> None:
+        self._prepare(vertices, triangles, two_sided, opaque, [])
+
+    @classmethod
+    def _with_loose_parts(
+        cls,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        two_sided: ArrayLike | None,
+        opaque: ArrayLike,
+        loose_points: ArrayLike,
+    ) -> Self:
+        """A mesh that also has lines or points, which are known by their vertices alone."""
+        mesh = object.__new__(cls)
+        mesh._prepare(vertices, triangles, two_sided, opaque, loose_points)
+        return mesh
+
+    def _prepare(
+        self,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        two_sided: ArrayLike | None,
+        opaque: ArrayLike,
+        loose_points: ArrayLike,
+    ) -> None:
+        positions = _checks.floats("vertices", vertices, (None, 3))
+        corners = _checks.triangles(triangles, len(positions))
+        flags = face_flags(len(corners), two_sided, opaque)
+        loose = _checks.floats("vertices", loose_points, (None, 3))
+        self._native = _core.Mesh(positions, corners, flags, loose)
+        self._triangle_count = len(corners)
+
+    @property
+    def bounds(self) -> Floats:
+        """(2, 3): the least and greatest corner of its triangles. (+inf, -inf) if it has none."""
+        return self._native.bounds()
+
+    @property
+    def triangle_count(self) -> int:
+        return self._triangle_count
+
+    def __repr__(self) -> str:
+        return f"<Mesh: {self.triangle_count} triangles>"
+
+
+def face_flags(count: int, two_sided: ArrayLike | None, opaque: ArrayLike) -> NDArray[np.uint8]:
+    both, unknown = _per_triangle("two_sided", two_sided, count)
+    solid, unsaid = _per_triangle("opaque", opaque, count)
+    if unsaid.any():
+        raise TypeError("opaque must be True or False, not None")
+    flags = np.empty(count, np.uint8)
+    flags[:] = (
+        solid * _core.OPAQUE
+        + (both | unknown) * _core.BACK_SEEN
+        + (both & solid) * _core.BACK_HIDES
+    )
+    return flags
+
+
+def _per_triangle(
+    name: str, value: ArrayLike | None, count: int
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Where the option is True, and where it is None."""
+    values = np.asarray(value)
+    if values.shape not in ((), (count,)):
+        raise ValueError(
+            f"{name} must be one value or one for each of the {count} triangles, "
+            f"not of shape {values.shape}"
+        )
+    if values.dtype.kind in "biufO":
+        true, none = values == 1, values == np.array(None) if values.dtype == object else np.False_
+        if np.all(true | none | (values == 0)):
+            return np.asarray(true), np.asarray(none)
+    raise TypeError(f"{name} must hold True or False, not {value!r:.60}")
