@@ -1,0 +1,3 @@
+from viscull.app._cli import main
+
+main()

@@ -1,0 +1,99 @@
+"""The command line's arguments, and how they become cameras."""
+
+import enum
+import re
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from viscull import Camera, Scene, load_cameras
+
+
+class Up(enum.StrEnum):
+    y = "y"
+    z = "z"
+
+
+SceneFile = Annotated[
+    Path,
+    typer.Argument(metavar="FILE", help="A glTF, GLB, OBJ, PLY or STL file, or a folder of them."),
+]
+UpOption = Annotated[
+    Up | None,
+    typer.Option("--up", case_sensitive=False, help="The up axis, if the file does not say."),
+]
+TwoSidedOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--two-sided/--one-sided",
+        help="Whether back faces are drawn, if the file does not say. The default is safe for both.",
+        show_default=False,
+    ),
+]
+
+_POINT_OPTIONS = ("--eye", "--target")
+
+
+def join_points(arguments: list[str]) -> list[str]:
+    """Lets `--eye 1 2 3` stand for `--eye 1,2,3`."""
+    joined = list(arguments)
+    for index in reversed(range(len(joined))):
+        words = joined[index + 1 : index + 4]
+        are_numbers = [re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?,?", word, re.I) for word in words]
+        if joined[index] in _POINT_OPTIONS and len(words) == 3 and all(are_numbers):
+            joined[index + 1 : index + 4] = [" ".join(words)]
+    return joined
+
+
+def _numbers(option: str, text: str, example: str) -> list[float]:
+    words = re.split(r"[\s,x]+", text.lower().strip(" ()[]"))
+    try:
+        if len(words) == len(re.split("[,x]", example)):
+            return [float(word) for word in words]
+    except ValueError:
+        pass
+    raise ValueError(f"{option} must be like {example}, not '{text}'")
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    width, height = _numbers("--size", text, "1920x1080")
+    if not (width.is_integer() and height.is_integer()):
+        raise ValueError(f"--size must be in whole pixels, not '{text}'")
+    return int(width), int(height)
+
+
+def aimed_camera(
+    scene: Scene,
+    eye: str,
+    target: str,
+    fov: float,
+    size: tuple[int, int] | None,
+    near: float | None,
+) -> Camera:
+    start, end = np.array(
+        [_numbers("--eye", eye, "0,1.7,0"), _numbers("--target", target, "10,1.7,0")]
+    )
+    up, north = ((0, 1, 0), (0, 0, -1)) if scene.up == "y" else ((0, 0, 1), (0, 1, 0))
+    is_vertical = np.array_equal(np.delete(start, up.index(1)), np.delete(end, up.index(1)))
+    return Camera.look_at(
+        start,
+        end,
+        up=north if is_vertical else up,
+        fov_y=fov,
+        size=size or (1920, 1080),
+        near=0.1 if near is None else near,
+    )
+
+
+def stored_cameras(path: Path, size: tuple[int, int] | None, near: float | None) -> list[Camera]:
+    if cameras := load_cameras(path, size=size, near=near):
+        return cameras
+    raise ValueError(f"{path} has no cameras: give --cameras FILE, or --eye and --target")
+
+
+def is_gltf(path: Path) -> bool:
+    return path.suffix.lower() in (".gltf", ".glb") and not path.is_dir()

@@ -1,0 +1,147 @@
+"""The `viscull` command."""
+
+import dataclasses
+import json
+import statistics
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+from rich.console import Console
+from rich.progress import track
+from rich.text import Text
+
+import viscull
+from viscull import Culler, Scene
+from viscull.app import _arguments, _report
+from viscull.app._arguments import SceneFile, TwoSidedOption, Up, UpOption
+from viscull.app._city import make_city
+from viscull.app._picture import draw_frame
+
+_T = TypeVar("_T")
+
+_app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+_out, _errors = Console(highlight=False), Console(stderr=True, highlight=False)
+
+
+def main() -> None:
+    try:
+        arguments = _arguments.join_points(sys.argv[1:]) or ["--help"]
+        status = _app(arguments, prog_name="viscull", standalone_mode=False)
+    except (ValueError, OSError, MemoryError, typer.TyperException) as error:
+        message = error.format_message() if hasattr(error, "format_message") else error
+        _errors.print(
+            Text(f"viscull: {_report.printable(message) or 'out of memory'}"), soft_wrap=True
+        )
+        status = 2
+    sys.exit(status)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"viscull {viscull.__version__} ({viscull.simd()})")
+        raise typer.Exit
+
+
+@_app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_show_version, help="Show the version and instruction set."
+        ),
+    ] = False,
+) -> None:
+    """What can this camera see?"""
+
+
+@_app.command()
+def demo(
+    picture: Annotated[Path, typer.Option(help="Where to save the picture.")] = Path(
+        "viscull-demo.png"
+    ),
+) -> None:
+    """Generate a city, cull it, and save a picture."""
+    scene, camera = make_city()
+    culler = Culler(scene)
+    frames = [culler.cull(camera).stats for _ in range(21)]
+    _out.print(
+        _report.demo_table(scene, frames[0], statistics.median(f.milliseconds for f in frames))
+    )
+    draw_frame(scene, culler, camera).save(picture)
+    _out.print(Text(f"Saved {_report.printable(picture)}"), soft_wrap=True)
+
+
+@_app.command()
+def info(file: SceneFile, up: UpOption = None, two_sided: TwoSidedOption = None) -> None:
+    """Describe a scene."""
+    scene = _load(file, up, two_sided)
+    camera_count = len(viscull.load_cameras(file)) if _arguments.is_gltf(file) else None
+    _out.print(_report.scene_table(str(file), scene, camera_count))
+
+
+@_app.command()
+def cull(
+    file: SceneFile,
+    cameras: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A transforms.json or glTF file. The default is the scene's own."
+        ),
+    ] = None,
+    eye: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Where one camera is.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="What it looks at.")] = None,
+    fov: Annotated[float, typer.Option(help="Its vertical field of view, in degrees.")] = 60,
+    size: Annotated[
+        str | None, typer.Option(metavar="WxH", help="The image size in pixels.")
+    ] = None,
+    near: Annotated[float | None, typer.Option(help="The distance of the near plane.")] = None,
+    up: UpOption = None,
+    two_sided: TwoSidedOption = None,
+    occlusion: Annotated[bool, typer.Option(help="Drop hidden objects too.")] = True,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each view's ids as JSON.")] = False,
+    picture: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save one view's depth buffer beside a map.")
+    ] = None,
+    view: Annotated[int, typer.Option(help="The view to picture, counting from 0.")] = 0,
+) -> None:
+    """Say which objects each camera may see."""
+    if (eye is None) != (target is None) or (eye is not None and cameras):
+        raise ValueError("give either --cameras FILE, or both --eye and --target")
+    pixels = _arguments.parse_size(size)
+    scene = _load(file, up, two_sided)
+    if eye is not None and target is not None:
+        views = [_arguments.aimed_camera(scene, eye, target, fov, pixels, near)]
+    elif cameras or _arguments.is_gltf(file):
+        views = _arguments.stored_cameras(cameras or file, pixels, near)
+    else:
+        raise ValueError("give --cameras FILE, or --eye and --target")
+    if view not in range(len(views)):
+        raise ValueError(f"--view must be from 0 to {len(views) - 1}, not {view}")
+
+    culler = Culler(scene, occlusion=occlusion)
+    results = [culler.cull(camera) for camera in _progress(views, "Culling")]
+    if picture:
+        draw_frame(scene, culler, views[view]).save(picture)
+    if as_json:
+        records = [{"ids": sorted(r.ids.tolist()), **dataclasses.asdict(r.stats)} for r in results]
+        print(json.dumps({"views": records}))
+    else:
+        _out.print(_report.views_table([result.stats for result in results]))
+
+
+def _load(file: Path, up: Up | None, two_sided: bool | None) -> Scene:
+    return viscull.load(
+        file,
+        two_sided=two_sided,
+        up=None if up is None else "y" if up is Up.y else "z",
+        progress=lambda files: _progress(files, "Reading"),
+    )
+
+
+def _progress(items: Sequence[_T], description: str) -> Iterable[_T]:
+    return track(
+        items, description, console=_errors, transient=True, disable=not _errors.is_terminal
+    )

@@ -1,0 +1,116 @@
+"""The picture of a frame: its depth buffer, beside a map of what became of each object."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from viscull import Camera, Culler, Scene
+from viscull._checks import Floats
+from viscull._lens import RIGHT, W, X, Y
+
+_HEIGHT, _MARGIN, _CAPTION = 600, 16, 44
+# Pillow does not smooth polygons, so the map is drawn larger and then shrunk.
+_OVERSAMPLING = 3
+# Beyond this many triangles, the map shows dropped objects by their boxes.
+_MOST_TRIANGLES = 200_000
+
+_PAPER, _INK = (20, 23, 30), (232, 234, 240)
+_STAGES = {
+    "frustum": ("outside the view", (78, 86, 104)),
+    "occlusion": ("hidden", (222, 112, 60)),
+    "visible": ("kept", (90, 215, 255)),
+}
+_NEAR_TO_FAR = np.array(
+    [(255, 246, 214), (250, 176, 96), (196, 84, 110), (92, 56, 138), (38, 42, 92)]
+)
+
+
+def draw_frame(scene: Scene, culler: Culler, camera: Camera) -> Image.Image:
+    stages = culler.explain(camera)
+    depth, caption = _depth_panel(culler._depth(camera))
+    picture = Image.new(
+        "RGB", (depth.width + _HEIGHT + 3 * _MARGIN, _HEIGHT + _MARGIN + _CAPTION), _PAPER
+    )
+    left = depth.width + 2 * _MARGIN
+    picture.paste(depth, (_MARGIN, _MARGIN))
+    picture.paste(_map_panel(scene, camera, stages), (left, _MARGIN))
+
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(18)
+    line = _MARGIN + _HEIGHT + _CAPTION // 2
+    draw.text((_MARGIN, line), caption, _INK, font, "lm")
+    for stage, (label, colour) in reversed(_STAGES.items()):
+        text = f"{np.count_nonzero(stages == stage):,} {label}"
+        draw.rectangle((left, line - 7, left + 13, line + 6), colour)
+        draw.text((left + 20, line), text, _INK, font, "lm")
+        left += round(font.getlength(text)) + 44
+    return picture
+
+
+def _depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
+    drawn = np.isfinite(depth)
+    colours = np.zeros((*depth.shape, 3), np.uint8)
+    caption = "Depth buffer: empty"
+    if drawn.any():
+        # Colours go by rank, so that a scene of any scale uses all of them.
+        levels = np.quantile(depth[drawn], np.linspace(0, 1, 33))
+        share = np.interp(depth[drawn], levels, np.linspace(0, len(_NEAR_TO_FAR) - 1, len(levels)))
+        stops = range(len(_NEAR_TO_FAR))
+        colours[drawn] = np.column_stack([np.interp(share, stops, each) for each in _NEAR_TO_FAR.T])
+        caption = f"Depth buffer: {levels[0]:.4g} (light) to {levels[-1]:.4g} (dark)"
+    height, width = depth.shape
+    scale = min(_HEIGHT / height, 3 * _HEIGHT / width)
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    panel = Image.new("RGB", (max(size[0], 2 * _HEIGHT // 3), _HEIGHT), _PAPER)
+    panel.paste(Image.fromarray(colours).resize(size, Image.Resampling.BOX))
+    return panel, caption
+
+
+def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.Image:
+    side = _HEIGHT * _OVERSAMPLING
+    panel = Image.new("RGB", (side, side))
+    draw = ImageDraw.Draw(panel)
+    snapshot = scene._native.snapshot()
+    # East is to the right, and rows run south.
+    flatten = np.array([(1, 0), (0, 0), (0, 1)] if scene.up == "y" else [(1, 0), (0, -1), (0, 0)])
+    shown = np.vstack([scene.bounds, camera.eye]) @ flatten
+    middle = (shown.min(axis=0) + shown.max(axis=0)) / 2
+    span = 1.04 * np.ptp(shown, axis=0).max() or 1.0
+
+    def to_pixels(points: Floats) -> Floats:
+        return np.asarray((points @ flatten - middle) * side / span + side / 2)
+
+    ids = np.flatnonzero(np.isfinite(snapshot.boxes()).all(axis=(1, 2)))
+    boxes = np.sort(to_pixels(snapshot.boxes()[ids]), axis=1)
+    areas = np.ptp(boxes, axis=1).prod(axis=1)
+    is_detailed = scene._triangle_count <= _MOST_TRIANGLES
+    # The ground and the like lie dimmed under the rest, where what is kept comes on top.
+    is_backdrop = areas > 0.1 * np.ptp(to_pixels(scene.bounds), axis=0).prod()
+    for index in np.lexsort((-areas, stages[ids] == "visible", ~is_backdrop)):
+        stage = stages[ids[index]]
+        dimming = 7 if is_backdrop[index] and len(ids) > 20 else 1
+        colour = tuple(channel // dimming for channel in _STAGES[stage][1])
+        triangles = snapshot.triangles(ids[index]) if is_detailed or stage == "visible" else ()
+        if not len(triangles):
+            draw.rectangle(boxes[index].ravel().tolist(), colour)
+            continue
+        for corners in to_pixels(np.asarray(triangles)).reshape(-1, 6).tolist():
+            draw.polygon(corners, colour)
+
+    for start, direction in _side_rays(camera):
+        ends = to_pixels(np.array([start, start + 4 * span * direction]))
+        draw.line(ends.clip(-1e6, 1e6).ravel().tolist(), _INK, _OVERSAMPLING)
+    x, y = to_pixels(camera.eye)
+    draw.ellipse((x - 10, y - 10, x + 10, y + 10), _INK)
+    return panel.reduce(_OVERSAMPLING)
+
+
+def _side_rays(camera: Camera) -> list[tuple[Floats, Floats]]:
+    """The start and direction of the rays through the middles of the image's left and right edges."""
+    rows = camera._lens.rows
+    level = rows[Y] - camera.size[1] / 2 * rows[W]
+    rays = []
+    for edge in (rows[X], rows[RIGHT]):
+        planes = np.array([edge[:3], level[:3], camera.forward])
+        start, onward = np.linalg.solve(planes, [(-edge[3], 0), (-level[3], 0), (0, 1)]).T
+        rays.append((camera.eye + start, onward / np.linalg.norm(onward)))
+    return rays

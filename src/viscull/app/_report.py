@@ -1,0 +1,73 @@
+"""Tables for the terminal. Users' text goes in as `Text`, so that it is never read as markup."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from viscull import Scene, Stats, simd
+
+
+def printable(text: object) -> str:
+    """On one line, and with no control characters for the terminal to obey."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def _facts(rows: dict[str, object]) -> Table:
+    table = Table(box=None, show_header=False, pad_edge=False)
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, value in rows.items():
+        table.add_row(label, Text(printable(value)))
+    return table
+
+
+def scene_table(name: str, scene: Scene, camera_count: int | None) -> Table:
+    def point(values: object) -> str:
+        return ", ".join(f"{value:.9g}" for value in np.round(np.asarray(values), 6) + 0)
+
+    names = scene.names
+    rows: dict[str, object] = {
+        "scene": name,
+        "objects": f"{len(scene):,}",
+        "occluders": f"{scene._native.snapshot().occluders().sum():,}",
+        "triangles": f"{scene._triangle_count:,}",
+        "from": point(scene.bounds[0]),
+        "to": point(scene.bounds[1]),
+        "up": scene.up,
+        "names": ", ".join(names[:5]) + (", ..." if len(names) > 5 else ""),
+    }
+    return _facts(rows if camera_count is None else rows | {"cameras": camera_count})
+
+
+def demo_table(scene: Scene, stats: Stats, milliseconds: float) -> Table:
+    def share(count: int) -> str:
+        return f"{count:>6,}  {count / stats.objects:6.1%}"
+
+    return _facts(
+        {
+            "objects": f"{stats.objects:>6,}  with {scene._triangle_count:,} triangles",
+            "dropped by the frustum": share(stats.frustum),
+            "dropped by occlusion": share(stats.occlusion),
+            "kept": share(stats.visible),
+            "time per frame": f"{milliseconds:6.2f}  ms at 1920x1080 ({simd()})",
+        }
+    )
+
+
+def views_table(views: Sequence[Stats]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for heading in ("view", "objects", "kept", "outside the view", "hidden", "ms"):
+        table.add_column(heading, justify="right")
+    rows = np.array([(s.objects, s.visible, s.frustum, s.occlusion, s.milliseconds) for s in views])
+
+    def add(label: str, row: Sequence[float], style: str = "") -> None:
+        table.add_row(label, *(f"{count:,.0f}" for count in row[:4]), f"{row[4]:.3f}", style=style)
+
+    for number, row in enumerate(rows):
+        add(str(number), row)
+    if len(rows) > 1:
+        add("mean", rows.mean(axis=0), "bold")
+    return table
