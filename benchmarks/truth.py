@@ -38,7 +38,9 @@ class Truth:
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         facing = normals[:, 2] if lens.parallel else np.einsum("tx,tx->t", normals, corners[:, 0])
         front = facing * np.linalg.det(lens.rotation) < 0
-        drawn = (facing != 0) & (front | soup.back_seen) & (corners[:, :, 2].max(axis=1) >= lens.near)
+        drawn = (
+            (facing != 0) & (front | soup.back_seen) & (corners[:, :, 2].max(axis=1) >= lens.near)
+        )
         self.corners, self.owners = corners[drawn], soup.owners[drawn]
         self.facing = np.sign(facing[drawn])
         self.hides = np.where(front, soup.front_hides, soup.back_hides)[drawn]

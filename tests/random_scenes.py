@@ -18,7 +18,9 @@ def _slivers(random):
     vertices, triangles = _soup(random)
     vertices *= 3
     widths = 10 ** random.uniform(-7, -0.5, (len(triangles), 1))
-    vertices[2::3] = (vertices[::3] + vertices[1::3]) / 2 + widths * random.normal(size=(len(triangles), 3))
+    vertices[2::3] = (vertices[::3] + vertices[1::3]) / 2 + widths * random.normal(
+        size=(len(triangles), 3)
+    )
     return vertices, triangles
 
 
@@ -34,13 +36,19 @@ def _sheet(random):
 
 def _floor(random):
     """So large that it usually crosses the near plane."""
-    vertices = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)]) * 10 ** random.uniform(0.5, 4)
+    vertices = np.array([(-1, 0, -1), (-1, 0, 1), (1, 0, 1), (1, 0, -1)]) * 10 ** random.uniform(
+        0.5, 4
+    )
     vertices[3, 1] = random.choice([0, 0, 0.01, 1])
     return vertices, np.array([(0, 1, 2), (0, 2, 3)])
 
 
 def _solid(random):
-    mesh = trimesh.creation.box(random.uniform(0.2, 6, 3)) if random.random() < 0.7 else trimesh.creation.icosphere(2, 2)
+    mesh = (
+        trimesh.creation.box(random.uniform(0.2, 6, 3))
+        if random.random() < 0.7
+        else trimesh.creation.icosphere(2, 2)
+    )
     return np.array(mesh.vertices), np.array(mesh.faces)
 
 
@@ -112,5 +120,9 @@ def random_case(seed, size=None):
     lens = random_lens(random, aligned, size)
     focal = tuple(np.divide(lens.focal, scale)) if lens.parallel else lens.focal
     return models, dataclasses.replace(
-        lens, eye=lens.eye * scale + offset, near=lens.near * scale, far=lens.far * scale, focal=focal
+        lens,
+        eye=lens.eye * scale + offset,
+        near=lens.near * scale,
+        far=lens.far * scale,
+        focal=focal,
     )

@@ -55,7 +55,9 @@ def test_matrices_see_what_lies_in_their_clip_volume(projection, simd):
 
 @pytest.mark.parametrize("up", ["z", "Z", (0, 0, 5), (0.3, 0, 1)])
 def test_look_at_has_its_field_of_view_and_depths(up):
-    camera = vc.Camera.look_at((1, 0, 0), (3, 0, 0), up=up, fov_y=90, size=(200, 100), near=2, far=50)
+    camera = vc.Camera.look_at(
+        (1, 0, 0), (3, 0, 0), up=up, fov_y=90, size=(200, 100), near=2, far=50
+    )
     inside = [(11, 19.9, 0), (11, 0, -9.9), (3.01, 0, 0), (50.9, 0, 0)]
     outside = [(11, 20.1, 0), (11, 0, -10.1), (2.99, 0, 0), (51.1, 0, 0)]
     assert list(sees(camera, inside + outside)) == [True] * 4 + [False] * 4
@@ -69,7 +71,9 @@ def test_orthographic_has_its_height_and_may_see_behind_the_eye():
 
 
 def test_opencv_pixel_centres_are_at_whole_numbers():
-    camera = vc.Camera.from_opencv([(1, 0, 0), (0, 1, 0), (0, 0, 1)], np.eye(3), np.zeros((3, 1)), size=(4, 4))
+    camera = vc.Camera.from_opencv(
+        [(1, 0, 0), (0, 1, 0), (0, 0, 1)], np.eye(3), np.zeros((3, 1)), size=(4, 4)
+    )
     around = [(center - 0.1, center + 0.1) for center in (2, 2.5)]
     assert kept(scene_of(*(wall(1, span, span) for span in around)), camera) == [0]
 
@@ -79,7 +83,11 @@ def test_cameras_are_immutable_values():
     assert camera == along_z() == pickle.loads(pickle.dumps(camera))
     assert len({camera, along_z(), along_z(fov_y=60), along_z(size=(10, 10))}) == 3
     camera.eye[0] = 5
-    assert (list(camera.eye), list(camera.forward), camera.size) == ([0, 0, 0], [0, 0, 1], (1920, 1920))
+    assert (list(camera.eye), list(camera.forward), camera.size) == (
+        [0, 0, 0],
+        [0, 0, 1],
+        (1920, 1920),
+    )
     with pytest.raises(AttributeError):
         camera.size = (1, 1)
 
@@ -103,12 +111,30 @@ def test_cameras_are_immutable_values():
         (lambda: vc.Camera.from_opencv(0 * K, np.eye(3), (0, 0, 0), size=SIZE), "K is singular"),
         (lambda: vc.Camera.from_opencv(K.T, np.eye(3), (0, 0, 0), size=SIZE), "last row of K"),
         (lambda: vc.Camera.from_opencv(K, np.ones((3, 3)), (0, 0, 0), size=SIZE), "R is singular"),
-        (lambda: vc.Camera.from_matrices(np.diag([1, 0, 1, 1]), opengl(), size=SIZE), "view is singular"),
-        (lambda: vc.Camera.from_matrices(shifted(1, 2, 3).T, opengl(), size=SIZE), "last row of view"),
-        (lambda: vc.Camera.from_matrices(np.eye(4), np.zeros((4, 4)), size=SIZE), "projection is singular"),
-        (lambda: vc.Camera.from_matrices(np.eye(4), np.diag([1, 1, 0, 1]), size=SIZE), "projection is singular"),
-        (lambda: vc.Camera.from_matrices(np.eye(4), opengl(), size=SIZE, depth_range=(1, 0)), "depth_range"),
-        (lambda: vc.Camera.from_matrices(np.eye(4), opengl(), size=SIZE, depth_range=(1, 1)), "depth_range"),
+        (
+            lambda: vc.Camera.from_matrices(np.diag([1, 0, 1, 1]), opengl(), size=SIZE),
+            "view is singular",
+        ),
+        (
+            lambda: vc.Camera.from_matrices(shifted(1, 2, 3).T, opengl(), size=SIZE),
+            "last row of view",
+        ),
+        (
+            lambda: vc.Camera.from_matrices(np.eye(4), np.zeros((4, 4)), size=SIZE),
+            "projection is singular",
+        ),
+        (
+            lambda: vc.Camera.from_matrices(np.eye(4), np.diag([1, 1, 0, 1]), size=SIZE),
+            "projection is singular",
+        ),
+        (
+            lambda: vc.Camera.from_matrices(np.eye(4), opengl(), size=SIZE, depth_range=(1, 0)),
+            "depth_range",
+        ),
+        (
+            lambda: vc.Camera.from_matrices(np.eye(4), opengl(), size=SIZE, depth_range=(1, 1)),
+            "depth_range",
+        ),
     ],
 )
 def test_a_faulty_camera_is_refused_with_the_cause(make, complaint):

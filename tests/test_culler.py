@@ -26,7 +26,12 @@ def test_a_result_has_ids_a_mask_and_stats(street, simd):
 
 
 def test_explain_names_the_stage(street):
-    assert list(vc.Culler(street).explain(along_z())) == ["visible", "occlusion", "visible", "frustum"]
+    assert list(vc.Culler(street).explain(along_z())) == [
+        "visible",
+        "occlusion",
+        "visible",
+        "frustum",
+    ]
     assert vc.Culler(street, occlusion=False).explain(along_z())[1] == "visible"
 
 
@@ -36,7 +41,12 @@ def test_a_result_outlasts_later_calls_and_changes(street):
     street.add(wall(1))
     assert list(culler.cull(along_z()).ids) == [4]
     del culler
-    assert (sorted(first.ids), len(first.mask), first.stats.objects, first.stats.frustum) == ([0, 2], 4, 4, 1)
+    assert (sorted(first.ids), len(first.mask), first.stats.objects, first.stats.frustum) == (
+        [0, 2],
+        4,
+        4,
+        1,
+    )
 
 
 def test_several_cameras_give_the_union(street):
@@ -50,7 +60,14 @@ def test_several_cameras_give_the_union(street):
 @pytest.mark.parametrize("size", [1, 1000], ids=["small", "clipped"])
 @pytest.mark.parametrize(
     ("two_sided", "from_front", "expected"),
-    [(True, True, [0]), (False, True, [0]), (None, True, [0]), (True, False, [0]), (False, False, [1]), (None, False, [0, 1])],
+    [
+        (True, True, [0]),
+        (False, True, [0]),
+        (None, True, [0]),
+        (True, False, [0]),
+        (False, False, [1]),
+        (None, False, [0, 1]),
+    ],
 )
 def test_sidedness(two_sided, from_front, expected, size, mirror_view, mirror_object, simd):
     corners = wall_corners(5, (-size, size), (-size, size))
@@ -59,7 +76,9 @@ def test_sidedness(two_sided, from_front, expected, size, mirror_view, mirror_ob
     scene.add(mesh, np.diag([-1 if mirror_object else 1, 1, 1, 1]))
     scene.add_spheres([(0, 0, 20)], 1)
     view = np.diag([-1 if mirror_view else 1, 1, 1])
-    camera = vc.Camera.from_opencv([(500, 0, 320), (0, 500, 240), (0, 0, 1)], view, (0, 0, 0), size=(640, 480))
+    camera = vc.Camera.from_opencv(
+        [(500, 0, 320), (0, 500, 240), (0, 0, 1)], view, (0, 0, 0), size=(640, 480)
+    )
     assert kept(scene, camera) == expected
 
 
@@ -172,7 +191,9 @@ def test_wrong_arguments_are_named(street):
 
 def run_python(code, simd=""):
     environment = os.environ | {"VISCULL_SIMD": simd}
-    return subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    return subprocess.run(
+        [sys.executable, "-c", code], env=environment, capture_output=True, text=True
+    )
 
 
 def test_the_environment_picks_the_instruction_set():

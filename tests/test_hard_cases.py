@@ -42,7 +42,9 @@ def test_a_floor_that_reaches_behind_the_eye_is_seen_and_hides(add_box):
 
 
 def test_an_occluder_hides_nothing_where_the_near_plane_cuts_it_away(add_box):
-    scene = scene_of(vc.Mesh([(-4, -5, -2), (-4, 5, -2), (4, 5, 6), (4, -5, 6)], QUAD, two_sided=True))
+    scene = scene_of(
+        vc.Mesh([(-4, -5, -2), (-4, 5, -2), (4, 5, 6), (4, -5, 6)], QUAD, two_sided=True)
+    )
     add_box(scene, (-3.5, -0.5, 10), (-2.5, 0.5, 11))
     add_box(scene, (1, -0.5, 10), (2, 0.5, 11))
     assert kept(scene, parallel(10)) == [0, 1]
@@ -56,7 +58,9 @@ def test_the_last_column_of_an_odd_image_counts(add_box):
 
 def test_one_empty_pixel_shows_a_large_object(add_box):
     lo, hi = 0, 1.25
-    scene = scene_of(wall(10, (-20, lo)), wall(10, (hi, 20)), wall(10, y=(-20, lo)), wall(10, y=(hi, 20)))
+    scene = scene_of(
+        wall(10, (-20, lo)), wall(10, (hi, 20)), wall(10, y=(-20, lo)), wall(10, y=(hi, 20))
+    )
     box = add_box(scene, (-7, -7, 20), (7, 7, 21))
     assert box in kept(scene, along_z(size=(16, 16)))
 
@@ -73,8 +77,15 @@ def test_a_sphere_off_the_axis_has_its_true_outline(edge, expected):
 def test_every_depth_convention_gives_the_same_planes(depth_range, far):
     at_near, at_far = depth_range
     per_inverse_depth = (at_near - at_far) / (1 - 1 / far)
-    projection = [(1, 0, 0, 0), (0, 1, 0, 0), (0, 0, at_near - per_inverse_depth, per_inverse_depth), (0, 0, 1, 0)]
-    camera = vc.Camera.from_matrices(np.eye(4), projection, size=(1920, 1920), depth_range=depth_range)
+    projection = [
+        (1, 0, 0, 0),
+        (0, 1, 0, 0),
+        (0, 0, at_near - per_inverse_depth, per_inverse_depth),
+        (0, 0, 1, 0),
+    ]
+    camera = vc.Camera.from_matrices(
+        np.eye(4), projection, size=(1920, 1920), depth_range=depth_range
+    )
     scene = vc.Scene()
     scene.add_spheres([(0, 0, 0.5), (0, 0, 50), (0, 0, 150)], 0.1)
     assert kept(scene, camera) == ([1] if far == 100 else [1, 2])
@@ -112,7 +123,10 @@ def test_a_negative_scale_does_not_shrink_the_bounds(occlusion):
 def test_either_eye_of_a_pair_keeps_an_object():
     scene = vc.Scene()
     scene.add_spheres([(1.01, 0, 1)], 0.005)
-    left, right = (vc.Camera.look_at((x, 0, 0), (x, 0, 1), fov_y=90, size=(1920, 1920)) for x in (-0.032, 0.032))
+    left, right = (
+        vc.Camera.look_at((x, 0, 0), (x, 0, 1), fov_y=90, size=(1920, 1920))
+        for x in (-0.032, 0.032)
+    )
     assert (kept(scene, left), kept(scene, [left, right])) == ([], [0])
 
 
@@ -120,7 +134,9 @@ def test_either_of_two_off_centre_eyes_keeps_an_object():
     scene = vc.Scene()
     scene.add_spheres([(11, 0, 10)], 0.1)
     left, right = (
-        vc.Camera.from_opencv([(960, 0, cx), (0, 960, 959.5), (0, 0, 1)], np.eye(3), (-x, 0, 0), size=(1920, 1920))
+        vc.Camera.from_opencv(
+            [(960, 0, cx), (0, 960, 959.5), (0, 0, 1)], np.eye(3), (-x, 0, 0), size=(1920, 1920)
+        )
         for x, cx in ((-0.032, 1151.5), (0.032, 767.5))
     )
     assert (kept(scene, left), kept(scene, [left, right])) == ([], [0])

@@ -24,7 +24,9 @@ OPTIONS = [{}, {"occlusion": False}]
 def check_case(models, lens):
     scene, truth = build_scene(models), Truth(Soup(models), lens)
     answers = [
-        vc.Culler(scene, **options).cull(lens.camera).ids for _ in each_simd() for options in OPTIONS
+        vc.Culler(scene, **options).cull(lens.camera).ids
+        for _ in each_simd()
+        for options in OPTIONS
     ]
     assert all(len(set(ids)) == len(ids) for ids in answers)
     kept_by_all = set.intersection(*map(set, answers))

@@ -26,7 +26,9 @@ def test_bounds_are_those_of_the_placed_triangles():
     ball = trimesh.creation.icosphere(2)
     transform = shifted(4e6, 5e6, 0.1) @ trimesh.transformations.rotation_matrix(1, (1, 2, 3))
     scene.add(vc.Mesh(ball.vertices, ball.faces), transform)
-    np.testing.assert_allclose(scene.bounds, ball.apply_transform(transform).bounds, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(
+        scene.bounds, ball.apply_transform(transform).bounds, rtol=0, atol=1e-8
+    )
     scene.add_spheres([(0, 0, 0)], 2)
     assert scene.bounds[0].tolist() == [-2, -2, -2]
 
@@ -80,9 +82,15 @@ def test_a_faulty_mesh_is_refused_with_the_cause(arguments, error, complaint):
     [
         (lambda scene: scene.add(CORNERS), "mesh must be"),
         (lambda scene: scene.add(wall(1), np.eye(3)), "transforms must have shape"),
-        (lambda scene: scene.add(wall(1), [np.eye(4), np.eye(4) * np.nan]), r"transforms\[1, 0, 0\]"),
+        (
+            lambda scene: scene.add(wall(1), [np.eye(4), np.eye(4) * np.nan]),
+            r"transforms\[1, 0, 0\]",
+        ),
         (lambda scene: scene.add(wall(1), shifted(1, 2, 3).T), "last column"),
-        (lambda scene: scene.add(wall(1), [np.eye(4), np.diag([1e30, 1, 1, 1])]), r"transforms\[1\]"),
+        (
+            lambda scene: scene.add(wall(1), [np.eye(4), np.diag([1e30, 1, 1, 1])]),
+            r"transforms\[1\]",
+        ),
         (lambda scene: scene.add(wall(1), names=["a", "b"]), "names has 2"),
         (lambda scene: scene.add(wall(1), names=[1]), "names must be strings"),
         (lambda scene: scene.add(wall(1), occluder="yes"), "occluder"),

@@ -50,8 +50,7 @@ void bind_scene(nb::module_& module) {
       .def("occluders",
            [](const Snapshot& self) {
              std::vector<uint8_t> hides(self.object_count);
-             for (size_t id = 0; id < hides.size(); ++id)
-               hides[id] = self.objects[id].occluder != nullptr;
+             for (size_t id = 0; id < hides.size(); ++id) hides[id] = self.objects[id].hides;
              return to_array<Out<bool, -1>>(std::move(hides), {self.object_count});
            })
       .def(

@@ -42,15 +42,6 @@ class OcclusionWalk {
     return from_mesh_;
   }
 
-  static bool is_judged_by_faces(const Object& object) {
-    return object.kind == Object::kMesh && !object.mesh->has_loose_parts &&
-           (!object.occluder || object.occluder == object.mesh);
-  }
-
-  static const Shape& walked_shape(const Object& object) {
-    return object.occluder ? *object.occluder : *object.mesh;
-  }
-
   VISCULL_NOINLINE void open(const Node& node, PlaneBits planes, uint32_t candidate) {
     ++canvas_.work.nodes;
     const auto first = uint32_t(scratch_.groups.size() * kLanes);
@@ -69,7 +60,17 @@ class OcclusionWalk {
     select(Mask::from_bits(node.occluders),
            queue_.buckets(view_.parallel ? -nearness : 1.f / nearness), DepthQueue::kLast)
         .store(buckets);
-    for (const int lane : each_lane{lanes}) queue_.push(first + lane, buckets[lane]);
+    const Shape* shape =
+        candidate == kNothing ? nullptr : &world_.objects[scratch_.candidates[candidate].id].shape;
+    for (const int lane : each_lane{lanes}) {
+      queue_.push(first + lane, buckets[lane]);
+      if (node.leaves >> lane & 1) {
+        if (shape)
+          prefetch_lines<2>(shape->packets + node.child[lane]);
+        else
+          prefetch_lines<2>(world_.objects + node.child[lane]);
+      }
+    }
   }
 
   VISCULL_INLINE void visit(uint32_t child) {
@@ -88,9 +89,9 @@ class OcclusionWalk {
 
     Candidate& candidate = scratch_.candidates[group.candidate];
     const Object& object = world_.objects[candidate.id];
-    const bool hides = object.occluder && (node.occluders >> lane & 1);
+    const bool hides = object.hides && (node.occluders >> lane & 1);
     if (!hides && candidate.evidence.sight != Sight::kUnseen) return;
-    const Shape& shape = walked_shape(object);
+    const Shape& shape = object.shape;
     if (!is_leaf) return open(shape.nodes[index], group.planes[lane], group.candidate);
     rasterize(canvas_, from_mesh(candidate.id), object.mirrored, shape.packets[index], hides,
               candidate.evidence);
@@ -110,20 +111,20 @@ class OcclusionWalk {
 
   VISCULL_NOINLINE void meet_object(uint32_t id, uint32_t child) {
     const Object& object = world_.objects[id];
-    const bool by_faces = is_judged_by_faces(object);
+    const bool by_faces = object.judged_by_faces;
     if (!by_faces) {
       if (!bounds_show(object, child)) return;
-      if (!object.occluder) return scratch_.ids.push(id);
+      if (!object.hides) return scratch_.ids.push(id);
     }
 
     const auto index = uint32_t(scratch_.candidates.size());
     Candidate& candidate = *scratch_.candidates.extend(1);
     candidate = {id, child, {by_faces ? Sight::kUnseen : Sight::kAssumed, {}}};
-    const Shape& shape = walked_shape(object);
+    const Shape& shape = object.shape;
     if (shape.nodes)
       return open(shape.nodes[0], scratch_.groups[child / kLanes].planes[child % kLanes], index);
-    if (shape.packet_count) {
-      rasterize(canvas_, from_mesh(id), object.mirrored, shape.packets[0], object.occluder,
+    if (shape.packets) {
+      rasterize(canvas_, from_mesh(id), object.mirrored, shape.packets[0], object.hides,
                 candidate.evidence);
     }
   }
@@ -135,12 +136,12 @@ class OcclusionWalk {
     if (sight == Sight::kWitnessed && still_shows(canvas_.buffer, witness)) return true;
     const Object& object = world_.objects[candidate.id];
     if (!bounds_show(object, candidate.child)) return false;
-    return !is_judged_by_faces(object) || faces_show(candidate.id);
+    return !object.judged_by_faces || faces_show(candidate.id);
   }
 
   VISCULL_NOINLINE bool faces_show(uint32_t id) {
     const Object& object = world_.objects[id];
-    const Shape& shape = *object.mesh;
+    const Shape& shape = object.shape;
     Evidence evidence{};
     const auto packet_shows = [&](uint32_t index) {
       rasterize(canvas_, from_mesh(id), object.mirrored, shape.packets[index], false, evidence);

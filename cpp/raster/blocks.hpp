@@ -23,7 +23,7 @@ struct Blocks {
 
   // The pixels of `coverage` at which something as near as `nearness` is not known to be hidden.
   VISCULL_INLINE Int showing(const Int& coverage, const Float& nearness) const {
-    return only(~(nearness < reference), coverage & ~only(nearness < working, mask));
+    return unless(nearness < reference, coverage & ~only(nearness < working, mask));
   }
 
   // Notes that the pixels of `coverage` are at least as near as `nearness`.
@@ -41,13 +41,13 @@ struct Blocks {
   // The working layer is dropped when something far nearer arrives, as a new object has begun.
   VISCULL_INLINE void merge_quickly(const Int& coverage, const Float& nearness) {
     const Mask idle = coverage == 0;
-    const Mask fresh = ~idle & ((nearness + reference > working + working) | (coverage == -1));
-    const Int covered = only(~fresh, mask) | coverage;
+    const Mask fresh = unless(idle, (nearness + reference > working + working) | (coverage == -1));
+    const Int covered = unless(fresh, mask) | coverage;
     const Float merged = select(idle, working, select(fresh, nearness, min(working, nearness)));
     const Mask full = covered == -1;
     reference = select(full, merged, reference);
     working = select(full, kNearest, merged);
-    mask = only(~full, covered);
+    mask = unless(full, covered);
   }
 
   // Of the three layers, the two that lie closest become one (Andersson and others, 2015).
@@ -59,13 +59,13 @@ struct Blocks {
     const Float front = select(leads, nearness, working);
     const Float back = select(alone, nearness, min(nearness, working));
     const Int front_mask = select(leads, coverage, mask);
-    const Int covered = only(~alone, mask) | coverage;
+    const Int covered = unless(alone, mask) | coverage;
     const Mask full = covered == -1;
     const Mask apart = full | (front - back > back - reference) | (covered == front_mask);
     const Mask emptied = front_mask == -1;
-    reference = select(full & ~idle, select(emptied, front, back), reference);
+    reference = select(unless(idle, full), select(emptied, front, back), reference);
     working = select(idle, working, select(emptied, kNearest, select(apart, front, back)));
-    mask = select(idle, mask, only(~emptied, select(apart, front_mask, covered)));
+    mask = select(idle, mask, unless(emptied, select(apart, front_mask, covered)));
   }
 };
 

@@ -232,9 +232,9 @@ class FaceClipper {
     const auto [per_x, per_y, constant] = surface.nearness.at;
     const double reach = std::max(std::abs(box.lo[2]), std::abs(box.hi[2]));
     const double slack = surface.slack + 0x1p-22 * reach;
-    const double shift = kDepthShift * (std::abs(per_x) + std::abs(per_y));
-    const double base = constant + 0.5 * (per_x + per_y);
-    if (!fits_float(reach + slack + std::abs(base) + shift * 0x1p20)) {
+    const double shift = kBlockReachX * std::abs(per_x) + kBlockReachY * std::abs(per_y);
+    const double base = constant + (kBlockWidth * per_x + kBlockHeight * per_y) / 2;
+    if (!fits_float(reach + slack + std::abs(base) + shift * 0x1p14)) {
       out_.in_doubt = true;
       return true;
     }

@@ -68,10 +68,10 @@ VISCULL_INLINE int32_t* add_jobs(DepthBuffer& buffer, const DrawnPolygon& polygo
              [&](int first, const Float& x, const Float& y, const Spans& spans) {
                const Float bound = load_window(bounds + first, stride);
                const Mask filled = spans.fills(x);
-               const Mask ahead = polygon.nearest_in<kTileWidth, kTileHeight>(x, y) > bound;
-               const Float raised = max(bound, polygon.farthest_in<kTileWidth, kTileHeight>(x, y));
+               const Mask ahead = polygon.nearest_in_tiles(x, y) > bound;
+               const Float raised = max(bound, polygon.farthest_in_tiles(x, y));
                store_window(bounds + first, stride, select(filled, raised, bound));
-               const LaneBits crossed = (spans.touches(x) & ahead & ~filled).bits();
+               const LaneBits crossed = unless(filled, spans.touches(x) & ahead).bits();
                jobs = compress(jobs, window_jobs + (first * kLanes + polygon.lane), crossed);
                return false;
              });
@@ -86,22 +86,34 @@ VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, co
   uint32_t* const slots = buffer.slots.data();
   Tile* const pool = buffer.pool.data();
   uint32_t used = buffer.pool_used;
-  for (; job != end; ++job) {
-    const int tile = *job >> 4;
-    const DrawnPolygon polygon{polygons, *job & (kLanes - 1)};
-    const int x = (tile & ((1 << shift) - 1)) * kTileWidth, y = (tile >> shift) * kTileHeight;
-    const Int coverage = polygon.coverage(x, y);
-    const Float nearness = polygon.farthest_in<kBlockWidth, kBlockHeight>(
-        lane_columns<float, kBlockWidth>() + float(x), lane_rows<float, kBlockHeight>() + float(y));
-
-    const uint32_t old_slot = slots[tile], is_new = old_slot == 0;
-    const uint32_t slot = old_slot | (used & -is_new);
-    used += is_new;
-    Blocks blocks = Blocks::load(pool[old_slot], bounds[tile]);
-    blocks.merge<rule>(coverage, nearness);
-    blocks.store(pool[slot]);
-    slots[tile] = slot;
-    bounds[tile] = least(blocks.reference);
+  // One loop would be one long chain of waiting instructions; two short ones overlap their rounds.
+  constexpr int kRound = 32;
+  struct {
+    Int coverage;
+    Float nearness;
+  } incoming[kRound];
+  while (job != end) {
+    const int count = lesser(int(end - job), kRound);
+    for (int index = 0; index < count; ++index) {
+      const int tile = job[index] >> 4;
+      const DrawnPolygon polygon{polygons, job[index] & (kLanes - 1)};
+      const int x = (tile & ((1 << shift) - 1)) * kTileWidth, y = (tile >> shift) * kTileHeight;
+      incoming[index].coverage = polygon.coverage(x, y);
+      incoming[index].nearness =
+          polygon.farthest_in_blocks(lane_columns<float, kBlockWidth>() + float(x),
+                                     lane_rows<float, kBlockHeight>() + float(y));
+    }
+    for (int index = 0; index < count; ++index) {
+      const int tile = *job++ >> 4;
+      const uint32_t old_slot = slots[tile], is_new = old_slot == 0;
+      const uint32_t slot = old_slot | (used & -is_new);
+      used += is_new;
+      Blocks blocks = Blocks::load(pool[old_slot], bounds[tile]);
+      blocks.merge<rule>(incoming[index].coverage, incoming[index].nearness);
+      blocks.store(pool[slot]);
+      slots[tile] = slot;
+      bounds[tile] = least(blocks.reference);
+    }
   }
   buffer.pool_used = used;
 }

@@ -21,6 +21,7 @@ VISCULL_NOINLINE inline void rasterize(Canvas& canvas, const Projection& project
     return !hides && evidence.sight != Sight::kUnseen;
   };
 
+  prefetch_lines<13>(&packet);
   ++canvas.work.clusters;
   canvas.work.triangles += packet.count + count_lanes(packet.pairs);
   PacketSetup setup(canvas.view, canvas.buffer, projection, mirrored, packet);

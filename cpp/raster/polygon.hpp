@@ -40,8 +40,8 @@ struct Polygon {
       ends[side] = max(max(edge(side, 0, at), all.limit[side][lane]),
                        max(edge(side, 1, at), edge(side, 2, at)));
     }
-    return coverage_of(ends[kLeftSide] - float(x), ends[kRightSide] + float(x + kTileWidth),
-                       ~(rows < all.top[lane]) & (rows < all.bottom[lane]));
+    return coverage_of(ends[kLeftSide] - float(x), ends[kRightSide] + (float(x) + kTileWidth),
+                       unless(rows < all.top[lane], rows < all.bottom[lane]));
   }
 
   // `y` is the first pixel row of each lane's tile.
@@ -65,24 +65,43 @@ struct Polygon {
     return spans;
   }
 
-  // Bounds on its nearness in cells of width x height pixels that start at (x, y).
-  template <int width, int height>
-  VISCULL_INLINE Float farthest_in(const Float& x, const Float& y) const {
-    const float per_x = all.per_x[lane], per_y = all.per_y[lane];
-    const float base =
-        all.far_base[lane] + lesser(per_x, 0.f) * (width - 1) + lesser(per_y, 0.f) * (height - 1);
-    return max(fma(x, per_x, fma(y, per_y, base)), all.farthest[lane]);
+  // Bounds on its nearness in the blocks whose first pixels are (x, y).
+  VISCULL_INLINE Float farthest_in_blocks(const Float& x, const Float& y) const {
+    return max(plane(x, y, all.far_base[lane]), all.farthest[lane]);
   }
 
-  template <int width, int height>
-  VISCULL_INLINE Float nearest_in(const Float& x, const Float& y) const {
-    const float per_x = all.per_x[lane], per_y = all.per_y[lane];
-    const float base = all.near_base[lane] + greater(per_x, 0.f) * (width - 1) +
-                       greater(per_y, 0.f) * (height - 1);
-    return min(fma(x, per_x, fma(y, per_y, base)), all.nearest[lane]);
+  VISCULL_INLINE Float nearest_in_blocks(const Float& x, const Float& y) const {
+    return min(plane(x, y, all.near_base[lane]), all.nearest[lane]);
+  }
+
+  // The same for tiles.
+  VISCULL_INLINE Float farthest_in_tiles(const Float& x, const Float& y) const {
+    return max(plane(x, y, all.far_base[lane] + (across_tile() - spread_in_tile())),
+               all.farthest[lane]);
+  }
+
+  VISCULL_INLINE Float nearest_in_tiles(const Float& x, const Float& y) const {
+    return min(plane(x, y, all.near_base[lane] + (across_tile() + spread_in_tile())),
+               all.nearest[lane]);
   }
 
  private:
+  // From a tile's first block to midway between its first and last.
+  static constexpr float kMiddleX = (kTileWidth - kBlockWidth) / 2,
+                         kMiddleY = (kTileHeight - kBlockHeight) / 2;
+
+  VISCULL_INLINE float across_tile() const {
+    return all.per_x[lane] * kMiddleX + all.per_y[lane] * kMiddleY;
+  }
+
+  VISCULL_INLINE float spread_in_tile() const {
+    return magnitude(all.per_x[lane]) * kMiddleX + magnitude(all.per_y[lane]) * kMiddleY;
+  }
+
+  VISCULL_INLINE Float plane(const Float& x, const Float& y, float base) const {
+    return fma(x, all.per_x[lane], fma(y, all.per_y[lane], base));
+  }
+
   VISCULL_INLINE Float edge(int side, int index, const Float& y) const {
     const float slope = all.slope[side][index][lane];
     float offset = all.offset[side][index][lane];

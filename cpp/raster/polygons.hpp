@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "support/inline.hpp"
+#include "raster/depth_buffer.hpp"
 
 namespace viscull {
 
@@ -16,8 +16,10 @@ inline constexpr float kEdgeError = 1.f / 64;
 // Drawn polygons grow by this much, which is the usual rounding of an edge, so that neighbours
 // leave no crack. A rare crack only hides less.
 inline constexpr float kOverlap = 1.f / 1024;
-// Depth is taken this many pixels down its slope, which covers any misplacement of the polygon.
-inline constexpr float kDepthShift = 1.f / 16;
+// From a block's middle to its outer pixel centres, and 1/16 more for any misplacement of a
+// polygon.
+inline constexpr float kBlockReachX = (kBlockWidth - 1) / 2.f + 1.f / 16;
+inline constexpr float kBlockReachY = (kBlockHeight - 1) / 2.f + 1.f / 16;
 // Two triangles are drawn as one quad if that gives up less than this share of their depth.
 inline constexpr float kFlatEnough = 1.f / 256;
 
@@ -31,7 +33,8 @@ struct alignas(64) Polygons {
   int32_t left[kLanes], top[kLanes], right[kLanes], bottom[kLanes];  // as in Rect
   float error[kLanes];                                               // of the edges, in pixels
 
-  // At pixel (x, y), nearness lies between the two bases plus per_x * x + per_y * y.
+  // In the block whose first pixel is (x, y), nearness lies between the two bases plus
+  // per_x * x + per_y * y.
   float per_x[kLanes], per_y[kLanes];
   float far_base[kLanes], near_base[kLanes];
   float farthest[kLanes], nearest[kLanes];  // over the whole polygon

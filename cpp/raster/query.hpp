@@ -8,7 +8,7 @@ namespace viscull::VISCULL_ISA {
 VISCULL_INLINE Int rect_coverage(const Rect& rect, int x, int y) {
   const Int rows = lane_numbers<int32_t>() + y;
   return coverage_of(float(rect.left - x), float(x + kTileWidth - rect.right),
-                     ~(rows < rect.top) & (rows < rect.bottom));
+                     unless(rows < rect.top, rows < rect.bottom));
 }
 
 VISCULL_INLINE Blocks blocks_at(const DepthBuffer& buffer, int tile) {
@@ -72,8 +72,8 @@ VISCULL_INLINE bool shows_in_tile(Canvas& canvas, const SeenPolygon& polygon, in
   if (x + kTileWidth > buffer.width || y + kTileHeight > buffer.height) [[unlikely]] {
     coverage = coverage & rect_coverage({0, 0, buffer.width, buffer.height}, x, y);
   }
-  const Float nearness = polygon.nearest_in<kBlockWidth, kBlockHeight>(
-      lane_columns<float, kBlockWidth>() + float(x), lane_rows<float, kBlockHeight>() + float(y));
+  const Float nearness = polygon.nearest_in_blocks(lane_columns<float, kBlockWidth>() + float(x),
+                                                   lane_rows<float, kBlockHeight>() + float(y));
   const Int showing = blocks_at(buffer, tile).showing(coverage, nearness);
   const LaneBits blocks = (showing != 0).bits();
   if (!blocks) return false;
@@ -96,7 +96,7 @@ VISCULL_INLINE bool polygon_shows(Canvas& canvas, const SeenPolygon& polygon, Wi
   return any_window(polygon, range, shift,
                     [&](int first, const Float& x, const Float& y, const Spans& spans) {
                       const Float bound = load_window(&buffer.bounds[first], 1 << shift);
-                      const Mask behind = polygon.nearest_in<kTileWidth, kTileHeight>(x, y) < bound;
+                      const Mask behind = polygon.nearest_in_tiles(x, y) < bound;
                       for (const int lane : each_lane{(spans.touches(x) & ~behind).bits()}) {
                         const int tile = first + (lane / kWindow << shift) + lane % kWindow;
                         if (shows_in_tile(canvas, polygon, tile, witness)) return true;

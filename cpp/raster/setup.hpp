@@ -134,7 +134,10 @@ class PacketSetup {
     folded |= set_depth(x, y, z, area, out) & lanes & pairs;
     lanes &= ~folded;
     set_edges(x, y, dx, dy, area, out);
-    return {lanes, lanes & ((front & packet_.opaque) | (~front & packet_.back_hides))};
+    // What is thinner than the overlap would hide far more than it covers.
+    const Float girth = abs(x[2] - x[0]) + abs(y[2] - y[0]) + abs(x[3] - x[1]) + abs(y[3] - y[1]);
+    const LaneBits solid = lanes & (abs(area) > girth * kOverlap).bits();
+    return {lanes, solid & ((front & packet_.opaque) | (~front & packet_.back_hides))};
   }
 
   // Returns the lanes whose box holds a pixel centre.
@@ -176,8 +179,8 @@ class PacketSetup {
     const Float nearest = max(max(z[0], z[1]), max(z[2], z[3]));
     const Float reach = max(abs(nearest), abs(farthest));
     const Float slack = fma(reach, 0x1p-21f, z_error_);
-    const Float shifted = fma(abs(per_x) + abs(per_y), kDepthShift, slack);
-    const Float to_center = (per_x + per_y) * 0.5f;
+    const Float shifted = fma(abs(per_x), kBlockReachX, fma(abs(per_y), kBlockReachY, slack));
+    const Float to_center = fma(per_x, kBlockWidth / 2.f, per_y * (kBlockHeight / 2.f));
     per_x.store(out.per_x);
     per_y.store(out.per_y);
     (low + to_center - shifted).store(out.far_base);

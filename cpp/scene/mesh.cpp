@@ -1,12 +1,12 @@
 #include "scene/mesh.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 namespace viscull {
 
 Mesh::Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
-           std::span<const uint8_t> flags, std::span<const Vec3> loose_points)
-    : Shape{} {
+           std::span<const uint8_t> flags, std::span<const Vec3> loose_points) {
   for (const Vec3& point : loose_points) loose_bounds_.include(point);
   bounds_ = loose_bounds_;
   for (const Triangle& triangle : triangles) {
@@ -22,7 +22,7 @@ Mesh::Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
   }
 
   const auto groups = group_leaves(face_leaves);
-  packets_.reserve(groups.size());
+
   std::vector<Leaf> packet_leaves;
   std::vector<Face> members;
   for (const std::span<Leaf> group : groups) {
@@ -32,25 +32,19 @@ Mesh::Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
       box.include(leaf.box);
       members.push_back(faces[leaf.id]);
     }
+    const auto place = uint32_t(packets_.size());
     add_packet(vertices, members, box);
-    packet_leaves.push_back({box, uint32_t(packet_leaves.size()), packets_.back().opaque != 0});
+    packet_leaves.push_back({box, place, packets_[place].opaque != 0});
   }
-  if (packets_.size() > 1) nodes_ = build_tree(packet_leaves).nodes;
-
+  if (packet_leaves.size() > 1) nodes_ = build_tree(packet_leaves).nodes;
+  occludes_ = std::ranges::any_of(packet_leaves, &Leaf::occludes);
   // Kernels load sixteen lanes even from a shorter row.
-  offsets_.resize(offsets_.size() + kLanes);
-  offsets_.shrink_to_fit();
-  const float* next = offsets_.data();
-  for (Packet& packet : packets_) {
-    packet.offsets = next;
-    next += packet.floats() * (packet.has_residuals ? 2 : 1);
-  }
+  if (!packets_.empty()) packets_.push_back({});
+  packets_.shrink_to_fit();
+}
 
-  packets = packets_.data();
-  nodes = nodes_.empty() ? nullptr : nodes_.data();
-  packet_count = uint32_t(packets_.size());
-  occludes = std::ranges::any_of(packet_leaves, &Leaf::occludes);
-  has_loose_parts = !loose_points.empty();
+Shape Mesh::shape() const {
+  return {packets_.empty() ? nullptr : packets_.data(), nodes_.empty() ? nullptr : nodes_.data()};
 }
 
 void Mesh::add_packet(std::span<const Vec3> vertices, std::span<const Face> faces, const Box& box) {
@@ -79,45 +73,50 @@ void Mesh::add_packet(std::span<const Vec3> vertices, std::span<const Face> face
     }
   }
 
-  float residuals[4 * 3 * kLanes];
-  float* residual = residuals;
+  float stored[2 * 4 * 3 * kLanes];
+  float* offset = stored;
   for (int corner = 0; corner < packet.corners; ++corner) {
     for (int axis = 0; axis < 3; ++axis) {
       for (const Face& face : faces) {
-        const double offset = vertices[face.corners[corner]][axis] - packet.origin[axis];
-        offsets_.push_back(float(offset));
-        packet.extent[axis] = std::max(packet.extent[axis], magnitude(offsets_.back()));
-        *residual = float(offset - offsets_.back());
-        packet.has_residuals |= *residual++ != 0;
+        const double exact = vertices[face.corners[corner]][axis] - packet.origin[axis];
+        *offset = float(exact);
+        packet.extent[axis] = std::max(packet.extent[axis], magnitude(*offset));
+        offset[packet.floats()] = float(exact - *offset);
+        packet.has_residuals |= offset++ [packet.floats()] != 0;
       }
     }
   }
-  if (packet.has_residuals) offsets_.insert(offsets_.end(), residuals, residual);
-  packets_.push_back(packet);
+  const size_t place = packets_.size();
+  packets_.resize(place + packet.places());
+  packets_[place] = packet;
+  std::memcpy(&packets_[place + 1], stored,
+              sizeof(float) * packet.floats() * (1 + packet.has_residuals));
+}
+
+template <class Visit>
+void Mesh::each_triangle(Visit visit) const {
+  for (size_t place = 0; place < packets_.size(); place += packets_[place].places()) {
+    const Packet& packet = packets_[place];
+    for (int lane = 0; lane < packet.count; ++lane) {
+      const auto at = [&](int corner) { return packet.origin + packet.exact_offset(corner, lane); };
+      visit({at(0), at(1), at(2)});
+      if (packet.pairs >> lane & 1) visit({at(0), at(2), at(3)});
+    }
+  }
 }
 
 Box Mesh::exact_bounds(const Affine& transform) const {
   if (packets_.empty()) return transform(bounds_);
   Box box = transform(loose_bounds_);
-  for (const Packet& packet : packets_) {
-    for (int corner = 0; corner < packet.corners; ++corner) {
-      for (int lane = 0; lane < packet.count; ++lane) {
-        box.include(transform(packet.origin + packet.exact_offset(corner, lane)));
-      }
-    }
-  }
+  each_triangle([&](std::initializer_list<Vec3> corners) {
+    for (const Vec3& corner : corners) box.include(transform(corner));
+  });
   return box;
 }
 
 std::vector<Vec3> Mesh::corners() const {
   std::vector<Vec3> points;
-  for (const Packet& packet : packets_) {
-    for (int lane = 0; lane < packet.count; ++lane) {
-      const auto at = [&](int corner) { return packet.origin + packet.exact_offset(corner, lane); };
-      points.insert(points.end(), {at(0), at(1), at(2)});
-      if (packet.pairs >> lane & 1) points.insert(points.end(), {at(0), at(2), at(3)});
-    }
-  }
+  each_triangle([&](std::initializer_list<Vec3> corners) { points.insert(points.end(), corners); });
   return points;
 }
 

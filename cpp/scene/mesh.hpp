@@ -9,12 +9,17 @@
 namespace viscull {
 
 // Triangles prepared for the kernels. Immutable.
-class Mesh : public Shape {
+class Mesh {
  public:
   // `flags` has one FaceFlag set per triangle. `loose_points` are the vertices of lines and points.
   Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
        std::span<const uint8_t> flags, std::span<const Vec3> loose_points);
   Mesh(const Mesh&) = delete;
+
+  Shape shape() const;
+  bool occludes() const { return occludes_; }
+  // Lines or points, for which only the bounds can speak.
+  bool has_loose_parts() const { return !loose_bounds_.empty(); }
 
   const Box& bounds() const { return bounds_; }
   Box exact_bounds(const Affine& transform) const;
@@ -23,11 +28,13 @@ class Mesh : public Shape {
   std::vector<Vec3> corners() const;
 
  private:
+  template <class Visit>
+  void each_triangle(Visit visit) const;
   void add_packet(std::span<const Vec3> vertices, std::span<const Face> faces, const Box& box);
 
-  std::vector<Packet> packets_;
+  std::vector<Packet> packets_;  // each followed by its offsets
   std::vector<Node> nodes_;
-  std::vector<float> offsets_;
+  bool occludes_ = false;
   Box bounds_ = Box::nothing();
   Box loose_bounds_ = Box::nothing();
 };

@@ -6,12 +6,14 @@
 
 namespace viscull {
 
+class Mesh;
+
 struct Sphere {
   Vec3 center;
   double radius;
 };
 
-struct Object {
+struct alignas(64) Object {
   enum Kind : uint8_t { kMesh, kBox, kSphere };
 
   union {
@@ -19,11 +21,14 @@ struct Object {
     Box box;
     Sphere sphere;
   };
-  const Shape* mesh;
-  const Shape* occluder;  // the mesh itself, a stand-in, or null
+  Shape shape;  // the mesh's or its stand-in's; empty if a frame has no use for triangles
+  const Mesh* mesh;
   Kind kind;
   bool mirrored;
+  bool hides;
+  bool judged_by_faces;  // whether `shape` is all that may be drawn for the object
 };
+static_assert(sizeof(Object) == 128);
 
 // What the kernels see of a scene.
 struct World {

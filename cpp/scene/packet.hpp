@@ -23,9 +23,13 @@ struct alignas(64) Packet {
   uint8_t corners;     // 3 if no face is a pair, else 4
   bool has_residuals;  // whether the offsets are followed by what rounding them to float32 lost
   uint16_t pairs, opaque, back_seen, back_hides;  // one bit per lane
-  const float* offsets;                           // [corner][axis][lane]
 
   VISCULL_INLINE int floats() const { return corners * 3 * count; }
+
+  // Offsets take up whole places in a mesh's array of packets.
+  VISCULL_INLINE int places() const {
+    return 1 + (floats() * (1 + has_residuals) + kLanes - 1) / kLanes;
+  }
 
   VISCULL_INLINE uint8_t flags(int lane) const {
     return (opaque >> lane & 1) * kOpaque | (back_seen >> lane & 1) * kBackSeen |
@@ -33,7 +37,8 @@ struct alignas(64) Packet {
   }
 
   VISCULL_INLINE const float* row(int corner, int axis) const {
-    return offsets + (lesser(corner, corners - 1) * 3 + axis) * count;
+    return reinterpret_cast<const float*>(this + 1) +
+           (lesser(corner, corners - 1) * 3 + axis) * count;
   }
 
   // Relative to the origin, to 48 bits.
@@ -50,11 +55,8 @@ static_assert(sizeof(Packet) == 64);
 
 // What the kernels see of a mesh.
 struct Shape {
-  const Packet* packets;
-  const Node* nodes;  // a tree over the packets; null if there is at most one
-  uint32_t packet_count;
-  bool occludes;
-  bool has_loose_parts;  // lines or points, for which only the bounds can speak
+  const Packet* packets;  // null if there are none
+  const Node* nodes;      // a tree over the packets; null if there is at most one
 };
 
 }  // namespace viscull

@@ -8,8 +8,6 @@ namespace {
 
 constexpr size_t kObjectLimit = INT32_MAX;
 
-const Mesh& mesh_of(const Object& object) { return *static_cast<const Mesh*>(object.mesh); }
-
 bool within_limit(const Box& box) {
   const Vec3 limit{kCoordinateLimit, kCoordinateLimit, kCoordinateLimit};
   return Box{limit * -1, limit}.contains(box);
@@ -25,7 +23,7 @@ void make_room(std::vector<T>& items, size_t count) {
 }  // namespace
 
 Box world_bounds(const Object& object) {
-  if (object.kind == Object::kMesh) return object.world_from_mesh(mesh_of(object).bounds());
+  if (object.kind == Object::kMesh) return object.world_from_mesh(object.mesh->bounds());
   if (object.kind == Object::kBox) return object.box;
   const Vec3 reach = Vec3{1, 1, 1} * object.sphere.radius;
   return {object.sphere.center - reach, object.sphere.center + reach};
@@ -33,7 +31,7 @@ Box world_bounds(const Object& object) {
 
 std::vector<Vec3> world_corners(const Object& object) {
   if (object.kind != Object::kMesh) return {};
-  std::vector<Vec3> corners = mesh_of(object).corners();
+  std::vector<Vec3> corners = object.mesh->corners();
   for (Vec3& corner : corners) corner = object.world_from_mesh(corner);
   return corners;
 }
@@ -48,7 +46,7 @@ Snapshot::Snapshot(std::shared_ptr<const Contents> contents)
   for (uint32_t id = 0; id < object_count; ++id) {
     const Box box = world_bounds(objects[id]);
     if (box.empty()) continue;
-    leaves.push_back({box, id, objects[id].occluder != nullptr});
+    leaves.push_back({box, id, objects[id].hides});
     bounds.include(box);
     has_spheres |= objects[id].kind == Object::kSphere;
   }
@@ -63,7 +61,7 @@ Box Snapshot::exact_bounds() const {
     const Box loose = world_bounds(object);
     if (exact.contains(loose)) continue;
     const bool is_mesh = object.kind == Object::kMesh;
-    exact.include(is_mesh ? mesh_of(object).exact_bounds(object.world_from_mesh) : loose);
+    exact.include(is_mesh ? object.mesh->exact_bounds(object.world_from_mesh) : loose);
   }
   return exact;
 }
@@ -102,7 +100,10 @@ size_t Scene::add_meshes(std::shared_ptr<const Mesh> mesh, std::shared_ptr<const
     object.world_from_mesh = transforms[index];
     object.mirrored = transforms[index].determinant() < 0;
     object.mesh = mesh.get();
-    object.occluder = occluder && occluder->occludes ? occluder.get() : nullptr;
+    object.hides = occluder && occluder->occludes();
+    const Mesh& drawn = object.hides ? *occluder : *mesh;
+    object.judged_by_faces = &drawn == mesh.get() && !mesh->has_loose_parts();
+    if (object.hides || object.judged_by_faces) object.shape = drawn.shape();
     return object;
   });
 }

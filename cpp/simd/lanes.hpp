@@ -142,15 +142,33 @@ VISCULL_INLINE Int float_bits(const Float& a) {
   VISCULL_EACH_PART(Int, xsimd::bitwise_cast<int32_t>(a.part[i]));
 }
 
-// Zero outside the mask. Cheaper than a select.
-template <class T>
-VISCULL_INLINE Lanes<T> only(const Mask& where, const Lanes<T>& a) {
+// Zero outside the mask, and zero inside it. Both are cheaper than a select.
+VISCULL_INLINE Int only(const Mask& where, const Int& a) {
 #if XSIMD_WITH_AVX512F
-  return select(where, a, T(0));
+  return select(where, a, 0);
 #else
-  VISCULL_EACH_PART(Lanes<T>,
-                    a.part[i] & xsimd::bitwise_cast<T>(xsimd::bitwise_cast(where.part[i])));
+  VISCULL_EACH_PART(Int,
+                    a.part[i] & Int::Native(xsimd::batch_bool_cast<int32_t>(where.part[i]).data));
 #endif
+}
+
+VISCULL_INLINE Int unless(const Mask& where, const Int& a) {
+#if XSIMD_WITH_AVX512F
+  return select(where, 0, a);
+#else
+  VISCULL_EACH_PART(
+      Int, xsimd::bitwise_andnot(a.part[i],
+                                 Int::Native(xsimd::batch_bool_cast<int32_t>(where.part[i]).data)));
+#endif
+}
+
+VISCULL_INLINE Mask unless(const Mask& where, const Mask& a) {
+  VISCULL_EACH_PART(Mask, xsimd::bitwise_andnot(a.part[i], where.part[i]));
+}
+
+VISCULL_INLINE Float only(const Mask& where, const Float& a) {
+  const Int bits = only(where, float_bits(a));
+  VISCULL_EACH_PART(Float, xsimd::bitwise_cast<float>(bits.part[i]));
 }
 
 // Flips the sign of `a` where `b` is negative.
@@ -327,6 +345,11 @@ VISCULL_INLINE void prefetch(const void* address) {
 #else
   __builtin_prefetch(address);
 #endif
+}
+
+template <int count>
+VISCULL_INLINE void prefetch_lines(const void* address) {
+  for (int line = 0; line < count; ++line) prefetch(static_cast<const char*>(address) + 64 * line);
 }
 
 // `for (int lane : each_lane(bits))` visits the set bits, lowest first.

@@ -8,7 +8,7 @@
 #define VISCULL_NOINLINE __declspec(noinline)
 #else
 #define VISCULL_INLINE inline __attribute__((always_inline))
-#define VISCULL_NOINLINE __attribute__((noinline))
+#define VISCULL_NOINLINE __attribute__((noinline, flatten))
 #endif
 
 namespace viscull {
