@@ -35,6 +35,7 @@ add_library(viscull_engine STATIC
   cpp/frame/crew.cpp
   cpp/frame/culler.cpp
   cpp/frame/dispatch.cpp
+  cpp/frame/occlusion_buffer.cpp
   cpp/frame/spheres.cpp
   cpp/raster/clip.cpp
   cpp/raster/depth_buffer.cpp
@@ -69,6 +70,7 @@ else()
               -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
 
-nanobind_add_module(_core STABLE_ABI cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp)
+nanobind_add_module(_core STABLE_ABI
+  cpp/bindings/buffer.cpp cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp)
 target_link_libraries(_core PRIVATE viscull_engine)
 install(TARGETS _core LIBRARY DESTINATION viscull)

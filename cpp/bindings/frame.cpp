@@ -51,6 +51,10 @@ void bind_frame(nb::module_& module) {
       .def("__init__", make_view, "columns"_a, "eye"_a, "near_band"_a, "width"_a, "height"_a,
            "parallel"_a, "counter_clockwise"_a);
 
+  nb::enum_<MergeRule>(module, "MergeRule")
+      .value("QUICK", MergeRule::kQuick)
+      .value("ACCURATE", MergeRule::kAccurate);
+
   nb::class_<Work>(module, "Work")
       .def_ro("nodes", &Work::nodes)
       .def_ro("clusters", &Work::clusters)
@@ -69,8 +73,14 @@ void bind_frame(nb::module_& module) {
 
   nb::class_<Culler>(module, "Culler")
       .def(
-          "__init__", [](Culler* self, bool occlusion) { new (self) Culler({occlusion}); },
-          "occlusion"_a)
+          "__init__",
+          [](Culler* self, bool occlusion, int threads, double budget_ms, MergeRule rule,
+             double buffer_scale) {
+            require(threads > 0 && buffer_scale > 0 && buffer_scale <= 1,
+                    "an option is out of range");
+            new (self) Culler({occlusion, threads, budget_ms, rule, buffer_scale});
+          },
+          "occlusion"_a, "threads"_a, "budget_ms"_a, "rule"_a, "buffer_scale"_a)
       .def(
           "cull",
           [](Culler& self, Scene& scene, const View& view) {
@@ -86,10 +96,10 @@ void bind_frame(nb::module_& module) {
       .def(
           "depth",
           [](Culler& self, Scene& scene, const View& view) {
-            std::vector<float> depth(size_t(view.width) * view.height, float(kInfinity));
+            std::vector<float> depth(size_t(view.width) * view.height);
             {
               const nb::gil_scoped_release release;
-              self.cull(scene.snapshot(), {&view, 1}, depth.data());
+              self.draw_depth(*scene.snapshot(), view, depth.data());
             }
             return to_array<Out<float, -1, -1>>(std::move(depth),
                                                 {size_t(view.height), size_t(view.width)});

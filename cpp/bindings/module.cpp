@@ -3,4 +3,5 @@
 NB_MODULE(_core, module) {
   viscull::bind_scene(module);
   viscull::bind_frame(module);
+  viscull::bind_buffer(module);
 }

@@ -5,17 +5,13 @@
 #include <algorithm>
 
 #include "bindings/arrays.hpp"
+#include "bindings/handles.hpp"
 
 namespace viscull {
 namespace {
 
 using namespace nb::literals;
 using Points = In<double, -1, 3>;
-
-// Python holds a mesh through this, so that a scene can let go of one without the GIL.
-struct MeshHandle {
-  std::shared_ptr<const Mesh> mesh;
-};
 
 Out<double, 2, 3> box_array(const Box& box) {
   return to_array<Out<double, 2, 3>>(std::vector{box}, {2, 3});

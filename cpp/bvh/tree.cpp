@@ -118,6 +118,8 @@ Vec3 median_center(const std::vector<Run>& children) {
   return median;
 }
 
+}  // namespace
+
 void store_box(Node& node, int lane, const Box& box) {
   const Vec3 center = box.center() - node.origin, extent = box.extent();
   const double padding = kKernelRounding * largest(magnitudes(center) + extent) +
@@ -127,8 +129,6 @@ void store_box(Node& node, int lane, const Box& box) {
     node.extent[axis][lane] = float(extent[axis] + padding);
   }
 }
-
-}  // namespace
 
 Tree build_tree(std::span<Leaf> leaves) {
   Tree tree;

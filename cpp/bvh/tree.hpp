@@ -34,6 +34,9 @@ struct Tree {
   std::vector<uint32_t> order;  // leaf ids, subtree by subtree
 };
 
+// Sets one child's box. The node's origin must be set first.
+void store_box(Node& node, int lane, const Box& box);
+
 // Both functions reorder `leaves`.
 Tree build_tree(std::span<Leaf> leaves);
 

@@ -18,7 +18,7 @@ class NodeBoxes {
     for (const int row : each_lane{planes}) {
       const Float middle = center(row), reach = radius(row);
       inside &= ~(middle < -reach).bits();
-      crossed = crossed | only(~(middle > reach), Int(1 << row));
+      crossed = crossed | unless(middle > reach, Int(1 << row));
     }
     crossed.store(crossed_out);
     return inside;

@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, which VISCULL_ISA names.
 #include "frame/kernels.hpp"
 
+#include "frame/direct.hpp"
 #include "frame/occlusion_walk.hpp"
 
 #define VISCULL_QUOTE(word) #word
@@ -11,8 +12,14 @@ namespace viscull::VISCULL_ISA {
 extern const Kernels kKernels = {
     .name = VISCULL_NAME(VISCULL_ISA),
     .walk_frustum = walk_frustum,
-    .walk_occlusion = [](const World& world,
-                         Scratch& scratch) { OcclusionWalk(world, scratch).run(); },
+    .walk_occlusion = [](const World& world, const Pace& pace,
+                         Scratch& scratch) { OcclusionWalk(world, pace, scratch).run(); },
+    .draw_list = draw_list,
+    .draw_shape = draw_shape,
+    .test_list = test_list,
+    .test_rect = test_rect,
+    .test_boxes = test_boxes,
+    .merge_buffers = merge_buffers,
 };
 
 }  // namespace viscull::VISCULL_ISA

@@ -4,14 +4,23 @@
 #include <vector>
 
 #include "frame/scratch.hpp"
+#include "raster/triangle_list.hpp"
+#include "support/bits.hpp"
 
 namespace viscull {
 
-// The entry points of one instruction set. The world must have a tree.
+// The entry points of one instruction set. A world that is walked must have a tree.
 struct Kernels {
   const char* name;
   void (*walk_frustum)(const World&, const View&, Scratch&);
-  void (*walk_occlusion)(const World&, Scratch&);
+  void (*walk_occlusion)(const World&, const Pace&, Scratch&);
+
+  void (*draw_list)(Canvas&, const Projection&, bool mirrored, const TriangleList&);
+  void (*draw_shape)(Canvas&, Buffer<Part>&, const Projection&, bool mirrored, const Shape&);
+  void (*test_list)(Canvas&, const Projection&, bool mirrored, const TriangleList&, bool* shows);
+  bool (*test_rect)(Canvas&, const Rect&, float nearness);
+  LaneBits (*test_boxes)(Canvas&, const Projection&, const Node&);
+  void (*merge_buffers)(DepthBuffer& into, const DepthBuffer& other);
 };
 
 // Those that this CPU runs, the best last.

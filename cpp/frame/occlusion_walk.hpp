@@ -1,34 +1,67 @@
-// One frame: the scene's tree and the trees of its meshes are walked together from near to far.
+// One frame. The scene's tree and the trees of its meshes are walked together from near to far. An
+// object's faces are tested, and drawn, until one shows; the rest of it goes on the shelf. As the
+// order is only rough, each object's evidence is checked again at the end.
 #pragma once
 
 #include "frame/frustum_walk.hpp"
+#include "frame/mesh_walk.hpp"
 #include "frame/queue.hpp"
+#include "frame/shelf.hpp"
 #include "raster/packets.hpp"
 
 namespace viscull::VISCULL_ISA {
 
 class OcclusionWalk {
  public:
-  OcclusionWalk(const World& world, Scratch& scratch)
+  OcclusionWalk(const World& world, const Pace& pace, Scratch& scratch)
       : world_(world),
+        pace_(pace),
         scratch_(scratch),
         canvas_(scratch.canvas),
         view_(scratch.canvas.view),
         from_world_(view_.from(kIdentity)),
-        queue_(scratch, depth_limit(-1), depth_limit(1)) {}
+        queue_(scratch, depth_limit(-1), depth_limit(1)),
+        shelf_(scratch) {}
 
   // Appends the objects that may be visible to scratch.ids.
   void run() {
     scratch_.groups.clear();
     scratch_.candidates.clear();
-    open(world_.nodes[0], kAllPlanes, kNothing);
+    enqueue(world_.nodes[0], kAllPlanes, kNothing);
     while (!queue_.empty()) visit(queue_.pop());
-    for (const Candidate& candidate : scratch_.candidates) {
-      if (is_confirmed(candidate)) scratch_.ids.push(candidate.id);
+    for (uint32_t index = 0; index < scratch_.candidates.size(); ++index) {
+      if (is_confirmed(index)) scratch_.ids.push(scratch_.candidates[index].id);
     }
   }
 
  private:
+  // A lane of a group. It is a copy, since opening a node may move the groups.
+  struct Child {
+    Rect rect;
+    float nearness;
+    PlaneBits planes;
+    uint32_t index;  // of a node, a packet or an object
+    uint32_t candidate;
+    bool is_leaf, hides;
+  };
+
+  VISCULL_INLINE Child child_at(uint32_t number) const {
+    const Group& group = scratch_.groups[number / kLanes];
+    const Node& node = *group.node;
+    const int lane = number % kLanes;
+    return {group.rect(lane),
+            group.nearness[lane],
+            PlaneBits(group.planes[lane]),
+            node.child[lane],
+            group.candidate,
+            bool(node.leaves >> lane & 1),
+            bool(node.occluders >> lane & 1)};
+  }
+
+  VISCULL_INLINE const Object& object_of(uint32_t candidate) const {
+    return world_.objects[scratch_.candidates[candidate].id];
+  }
+
   double depth_limit(int sign) const {
     const Row row = view_.parallel ? kK : kW;
     const double middle = from_world_.at(row, world_.bounds.center()) * (view_.parallel ? -1 : 1);
@@ -36,150 +69,201 @@ class OcclusionWalk {
     return greater(middle + sign * reach, -view_.from_eye.column[3][kNear]);
   }
 
-  const Projection& from_mesh(uint32_t id) {
-    if (id != composed_id_) from_mesh_ = view_.from(world_.objects[id].world_from_mesh);
-    composed_id_ = id;
+  VISCULL_INLINE const Projection& projection_of(uint32_t candidate) {
+    if (candidate == kNothing) return from_world_;
+    if (candidate != composed_) from_mesh_ = view_.from(object_of(candidate).world_from_mesh);
+    composed_ = candidate;
     return from_mesh_;
   }
 
-  VISCULL_NOINLINE void open(const Node& node, PlaneBits planes, uint32_t candidate) {
+  // Makes a group of a node's children, and returns those that are in view.
+  VISCULL_NOINLINE LaneBits open(const Node& node, PlaneBits planes, uint32_t candidate) {
+    prefetch_lines<8>(&node);
     ++canvas_.work.nodes;
-    const auto first = uint32_t(scratch_.groups.size() * kLanes);
     Group& group = *scratch_.groups.extend(1);
     group.node = &node;
     group.candidate = candidate;
-    const NodeBoxes boxes(
-        node, candidate == kNothing ? from_world_ : from_mesh(scratch_.candidates[candidate].id));
-    LaneBits lanes = boxes.in_frustum(planes, group.planes);
-    if (!lanes) return;
-    lanes &= boxes.place(view_, group);
+    const NodeBoxes boxes(node, projection_of(candidate));
+    const LaneBits lanes = boxes.in_frustum(planes, group.planes);
+    return lanes ? lanes & boxes.place(view_, group) : 0;
+  }
 
-    // What hides nothing waits until the buffer is finished.
-    const Float nearness = Float::load(group.nearness);
+  VISCULL_NOINLINE void enqueue(const Node& node, PlaneBits planes, uint32_t candidate) {
+    const auto first = uint32_t(scratch_.groups.size() * kLanes);
+    const LaneBits lanes = open(node, planes, candidate);
+    if (!lanes) return;
+    const Float nearness = Float::load(scratch_.groups[first / kLanes].nearness);
+    const Int by_depth = queue_.buckets(view_.parallel ? -nearness : 1.f / nearness);
+    // What hides nothing waits until all that does has had its turn.
     int32_t buckets[kLanes];
-    select(Mask::from_bits(node.occluders),
-           queue_.buckets(view_.parallel ? -nearness : 1.f / nearness), DepthQueue::kLast)
-        .store(buckets);
-    const Shape* shape =
-        candidate == kNothing ? nullptr : &world_.objects[scratch_.candidates[candidate].id].shape;
-    for (const int lane : each_lane{lanes}) {
-      queue_.push(first + lane, buckets[lane]);
-      if (node.leaves >> lane & 1) {
-        if (shape)
-          prefetch_lines<2>(shape->packets + node.child[lane]);
-        else
-          prefetch_lines<2>(world_.objects + node.child[lane]);
+    select(mask_of(node.occluders), by_depth, DepthQueue::kLast).store(buckets);
+    for (const int lane : each_lane{lanes}) queue_.push(first + lane, buckets[lane]);
+
+    for (const int lane : each_lane{lanes & node.leaves}) {
+      if (candidate == kNothing) {
+        prefetch_lines<2>(world_.objects + node.child[lane]);
+      } else {
+        prefetch_lines<2>(object_of(candidate).shape.packets + node.child[lane]);
       }
     }
   }
 
-  VISCULL_INLINE void visit(uint32_t child) {
-    const Group& group = scratch_.groups[child / kLanes];
-    const int lane = child % kLanes;
-    ++canvas_.work.queries;
-    if (!tiles_may_show(canvas_.buffer, group.rect(lane), group.nearness[lane])) return;
-
-    const Node& node = *group.node;
-    const uint32_t index = node.child[lane];
-    const bool is_leaf = node.leaves >> lane & 1;
-    if (group.candidate == kNothing) {
-      if (is_leaf) return meet_object(index, child);
-      return open(world_.nodes[index], group.planes[lane], kNothing);
+  VISCULL_INLINE void visit(uint32_t number) {
+    const Child child = child_at(number);
+    if (child.candidate == kNothing) {
+      if (!may_show(child.rect, child.nearness, kNothing)) return;
+      if (child.is_leaf) return meet_object(child.index, number);
+      return enqueue(world_.nodes[child.index], child.planes, kNothing);
     }
 
-    Candidate& candidate = scratch_.candidates[group.candidate];
-    const Object& object = world_.objects[candidate.id];
-    const bool hides = object.hides && (node.occluders >> lane & 1);
-    if (!hides && candidate.evidence.sight != Sight::kUnseen) return;
-    const Shape& shape = object.shape;
-    if (!is_leaf) return open(shape.nodes[index], group.planes[lane], group.candidate);
-    rasterize(canvas_, from_mesh(candidate.id), object.mirrored, shape.packets[index], hides,
-              candidate.evidence);
-  }
-
-  bool bounds_show(const Object& object, uint32_t child) {
-    const Group& group = scratch_.groups[child / kLanes];
-    const int lane = child % kLanes;
-    Rect rect = group.rect(lane);
-    float nearness = group.nearness[lane];
-    if (object.kind == Object::kSphere && !(in_frustum(view_, object.sphere, group.planes[lane]) &&
-                                            narrow_to(view_, object.sphere, rect, nearness))) {
-      return false;
+    const Object& object = object_of(child.candidate);
+    const bool hides = object.hides && child.hides;
+    Evidence& evidence = scratch_.candidates[child.candidate].evidence;
+    if (evidence.sight != Sight::kUnseen && !pace_.draws_everything) {
+      if (hides) shelve(number);
+    } else if (may_show(child.rect, child.nearness, kNothing)) {
+      if (!child.is_leaf)
+        return enqueue(object.shape.nodes[child.index], child.planes, child.candidate);
+      use_packet(child.candidate, object.shape.packets[child.index], hides, evidence);
     }
-    return rect_shows(canvas_, rect, nearness);
   }
 
-  VISCULL_NOINLINE void meet_object(uint32_t id, uint32_t child) {
+  VISCULL_NOINLINE void meet_object(uint32_t id, uint32_t number) {
     const Object& object = world_.objects[id];
-    const bool by_faces = object.judged_by_faces;
-    if (!by_faces) {
-      if (!bounds_show(object, child)) return;
+    if (!object.judged_by_faces) {
+      if (!bounds_show(object, number, kNothing)) return;
       if (!object.hides) return scratch_.ids.push(id);
     }
 
     const auto index = uint32_t(scratch_.candidates.size());
     Candidate& candidate = *scratch_.candidates.extend(1);
-    candidate = {id, child, {by_faces ? Sight::kUnseen : Sight::kAssumed, {}}};
-    const Shape& shape = object.shape;
-    if (shape.nodes)
-      return open(shape.nodes[0], scratch_.groups[child / kLanes].planes[child % kLanes], index);
-    if (shape.packets) {
-      rasterize(canvas_, from_mesh(id), object.mirrored, shape.packets[0], object.hides,
-                candidate.evidence);
+    candidate = {id, number, {object.judged_by_faces ? Sight::kUnseen : Sight::kAssumed, {}}};
+    if (object.shape.nodes && !out_of_time_) {
+      enqueue(object.shape.nodes[0], child_at(number).planes, index);
+    } else if (object.shape.packets) {
+      use_packet(index, object.shape.packets[0], object.hides, candidate.evidence);
     }
   }
 
-  // The order was only roughly near to far, so what showed may have been covered since.
-  bool is_confirmed(const Candidate& candidate) {
-    const auto& [sight, witness] = candidate.evidence;
-    if (sight == Sight::kUnseen) return false;
-    if (sight == Sight::kWitnessed && still_shows(canvas_.buffer, witness)) return true;
-    const Object& object = world_.objects[candidate.id];
-    if (!bounds_show(object, candidate.child)) return false;
-    return !object.judged_by_faces || faces_show(candidate.id);
+  VISCULL_INLINE void use_packet(uint32_t candidate, const Packet& packet, bool hides,
+                                 Evidence& evidence) {
+    out_of_time_ = out_of_time_ || (pace_.deadline && nanoseconds_now() >= pace_.deadline);
+    if (out_of_time_) {
+      evidence.sight = Sight::kAssumed;
+    } else {
+      rasterize(canvas_, projection_of(candidate), object_of(candidate).mirrored, packet, hides,
+                evidence);
+    }
   }
 
-  VISCULL_NOINLINE bool faces_show(uint32_t id) {
-    const Object& object = world_.objects[id];
-    const Shape& shape = object.shape;
-    Evidence evidence{};
-    const auto packet_shows = [&](uint32_t index) {
-      rasterize(canvas_, from_mesh(id), object.mirrored, shape.packets[index], false, evidence);
-      return evidence.sight != Sight::kUnseen;
-    };
-    if (!shape.nodes) return packet_shows(0);
+  VISCULL_INLINE void shelve(uint32_t number) {
+    if (shelf_.full()) return draw_now(number);
+    shelf_.add(scratch_.groups[number / kLanes], number);
+  }
 
-    Buffer<Branch>& waiting = scratch_.branches;
-    waiting.clear();
-    waiting.push({0, kAllPlanes});
-    while (waiting.size()) {
-      const auto [index, planes] = waiting.pop();
-      const Node& node = shape.nodes[index];
-      ++canvas_.work.nodes;
-      Group group;
-      const NodeBoxes boxes(node, from_mesh(id));
-      for (const int lane :
-           each_lane{boxes.in_frustum(planes, group.planes) & boxes.place(view_, group)}) {
-        ++canvas_.work.queries;
-        if (!tiles_may_show(canvas_.buffer, group.rect(lane), group.nearness[lane])) continue;
-        if (!(node.leaves >> lane & 1)) {
-          waiting.push({node.child[lane], PlaneBits(group.planes[lane])});
-        } else if (packet_shows(node.child[lane])) {
-          return true;
-        }
-      }
+  // Draws a packet, or shelves the children of a node.
+  VISCULL_NOINLINE void draw_now(uint32_t number) {
+    const Child child = child_at(number);
+    ++canvas_.work.queries;
+    if (out_of_time_ || !tiles_may_show(canvas_.buffer, child.rect, child.nearness)) return;
+    const Shape& shape = object_of(child.candidate).shape;
+    if (child.is_leaf) {
+      Evidence not_needed{Sight::kAssumed, {}};
+      return use_packet(child.candidate, shape.packets[child.index], true, not_needed);
+    }
+    const Node& node = shape.nodes[child.index];
+    const auto first = uint32_t(scratch_.groups.size() * kLanes);
+    for (const int lane : each_lane{open(node, child.planes, child.candidate) & node.occluders})
+      shelve(first + lane);
+  }
+
+  // Whether shows() stays true while the shelf is emptied of what could hide `place`. An object's
+  // own parts are left there: they cannot hide it.
+  template <class Shows>
+  VISCULL_INLINE bool outlasts_shelf(const Rect& place, float nearness, uint32_t candidate,
+                                     Shows shows) {
+    while (shows()) {
+      const uint32_t number = out_of_time_ ? kNothing : shelf_.take(place, nearness, candidate);
+      if (number == kNothing) return true;
+      draw_now(number);
     }
     return false;
   }
 
+  VISCULL_NOINLINE bool stays_open(int tile, float nearness, uint32_t candidate) {
+    const DepthBuffer& buffer = canvas_.buffer;
+    return outlasts_shelf(buffer.tile_rect(tile), nearness, candidate,
+                          [&] { return !(nearness < buffer.bounds[tile]); });
+  }
+
+  VISCULL_INLINE bool may_show(const Rect& rect, float nearness, uint32_t candidate) {
+    ++canvas_.work.queries;
+    return any_open_tile(canvas_.buffer, rect, nearness,
+                         [&](int tile) { return stays_open(tile, nearness, candidate); });
+  }
+
+  // Pixel by pixel, unlike may_show, since it is the last word on some objects.
+  VISCULL_NOINLINE bool bounds_show(const Object& object, uint32_t number, uint32_t candidate) {
+    Child box = child_at(number);
+    if (object.kind == Object::kSphere &&
+        !(in_frustum(view_, object.sphere, box.planes) &&
+          narrow_to(view_, object.sphere, box.rect, box.nearness))) {
+      return false;
+    }
+    ++canvas_.work.queries;
+    return any_open_tile(canvas_.buffer, box.rect, box.nearness, [&](int tile) {
+      return outlasts_shelf(canvas_.buffer.tile_rect(tile), box.nearness, candidate, [&] {
+        return rect_shows_in_tile(canvas_, box.rect, box.nearness, tile);
+      });
+    });
+  }
+
+  VISCULL_NOINLINE bool holds(const Witness& witness, uint32_t candidate) {
+    const Rect tile = canvas_.buffer.tile_rect(witness.tile);
+    const int x = tile.left + witness.block % 4 * kBlockWidth,
+              y = tile.top + witness.block / 4 * kBlockHeight;
+    return outlasts_shelf({x, y, x + kBlockWidth, y + kBlockHeight}, witness.nearness, candidate,
+                          [&] { return still_shows(canvas_.buffer, witness); });
+  }
+
+  VISCULL_INLINE bool is_confirmed(uint32_t index) {
+    const auto& [id, number, evidence] = scratch_.candidates[index];
+    if (evidence.sight == Sight::kUnseen) return false;
+    if (evidence.sight == Sight::kWitnessed && holds(evidence.witness, index)) return true;
+    const Object& object = world_.objects[id];
+    return bounds_show(object, number, index) &&
+           (!object.judged_by_faces || out_of_time_ || faces_show(index));
+  }
+
+  VISCULL_NOINLINE bool faces_show(uint32_t candidate) {
+    const Projection projection = projection_of(candidate);
+    const auto box_shows = [&](const Rect& rect, float nearness) {
+      return may_show(rect, nearness, candidate);
+    };
+    return any_packet(
+        canvas_, scratch_.parts, object_of(candidate).shape, projection, box_shows,
+        [&](const Packet& packet) {
+          // A witness fails only by something being drawn from the shelf, so this ends.
+          Evidence evidence;
+          do {
+            evidence.sight = Sight::kUnseen;
+            use_packet(candidate, packet, false, evidence);
+          } while (evidence.sight == Sight::kWitnessed && !holds(evidence.witness, candidate));
+          return evidence.sight != Sight::kUnseen;
+        });
+  }
+
   const World& world_;
+  const Pace pace_;
   Scratch& scratch_;
   Canvas& canvas_;
   const View& view_;
   const Projection from_world_;
   Projection from_mesh_;
-  uint32_t composed_id_ = kNothing;
+  uint32_t composed_ = kNothing;  // the candidate that from_mesh_ belongs to
   DepthQueue queue_;
+  Shelf shelf_;
+  bool out_of_time_ = false;
 };
 
 }  // namespace viscull::VISCULL_ISA

@@ -18,6 +18,14 @@ struct alignas(64) Footprints {
   VISCULL_INLINE Rect rect(int lane) const {
     return {left[lane], top[lane], right[lane], bottom[lane]};
   }
+
+  VISCULL_INLINE void copy(int to, const Footprints& other, int from) {
+    left[to] = other.left[from];
+    top[to] = other.top[from];
+    right[to] = other.right[from];
+    bottom[to] = other.bottom[from];
+    nearness[to] = other.nearness[from];
+  }
 };
 
 // A node whose children wait their turn. A child is known by 16 * the group's index + its lane.
@@ -26,6 +34,12 @@ struct Group : Footprints {
   uint32_t next[kLanes];  // in the queue
   const Node* node;
   uint32_t candidate;  // whose mesh the node belongs to, or kNothing for the scene's tree
+};
+
+// Sixteen children that could hide things, and are not drawn until a query needs them.
+struct ShelfRow : Footprints {
+  int32_t candidate[kLanes];
+  uint32_t child[kLanes];
 };
 
 // An object whose box was not hidden when its turn came.
@@ -40,15 +54,37 @@ struct Branch {
   PlaneBits planes;
 };
 
+// A node or a packet of a mesh that is walked by itself.
+struct Part {
+  Rect rect;
+  float nearness;
+  uint32_t index;
+  PlaneBits planes;
+  bool is_packet;
+};
+
 inline constexpr int kBuckets = 2048;
+// Every query that is not hidden at once searches the whole shelf, so it must not grow with the
+// scene.
+inline constexpr int kShelfSize = 512;
+
+// How a frame is to be walked.
+struct Pace {
+  int64_t deadline = 0;  // as from nanoseconds_now(), after which nothing is rasterized; 0 for none
+  bool draws_everything = false;
+};
+
+int64_t nanoseconds_now();
 
 struct Scratch {
   Canvas canvas;
   Buffer<Group> groups;
   Buffer<Candidate> candidates;
   Buffer<Branch> branches;
+  Buffer<Part> parts;
   Buffer<uint32_t> ids;  // the answer
   uint32_t bucket_heads[kBuckets];
+  ShelfRow shelf[kShelfSize / kLanes];
 };
 
 }  // namespace viscull

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "raster/clip.hpp"
 #include "raster/depth_buffer.hpp"
+#include "raster/polygons.hpp"
 #include "raster/projection.hpp"
 
 namespace viscull {
@@ -14,6 +14,14 @@ struct Work {
   uint64_t triangles = 0;  // in those packets
   uint64_t tiles = 0;      // whose pixel coverage was worked out
   uint64_t queries = 0;    // rectangles and polygons tested against the buffer
+
+  void operator+=(const Work& other) {
+    nodes += other.nodes;
+    clusters += other.clusters;
+    triangles += other.triangles;
+    tiles += other.tiles;
+    queries += other.queries;
+  }
 };
 
 // A depth buffer, the view that it shows, and the scratch memory for drawing into it.
@@ -23,8 +31,9 @@ struct Canvas {
   MergeRule rule = MergeRule::kQuick;
   Work work;
 
+  Corners corners;
   Polygons polygons;
-  Clipped clipped;
+
   Buffer<int32_t> jobs;
 
   void clear(const View& new_view) {

@@ -89,13 +89,14 @@ bool fits_float(double value) { return std::abs(value) < 1e37; }
 
 class FaceClipper {
  public:
-  FaceClipper(const View& view, const DepthBuffer& buffer, bool mirrored, uint8_t flags,
-              Clipped& out)
-      : view_(view),
-        buffer_(buffer),
-        counter_clockwise_(view.counter_clockwise != mirrored),
-        flags_(flags),
-        out_(out) {}
+  FaceClipper(Canvas& canvas, bool mirrored, uint8_t flags)
+      : view_(canvas.view),
+        buffer_(canvas.buffer),
+        polygons_(canvas.polygons),
+        counter_clockwise_(view_.counter_clockwise != mirrored),
+        flags_(flags) {}
+
+  Clipped result() const { return out_; }
 
   // Takes three corners or four. False if four do not make a flat, convex quad.
   bool add(std::span<const Corner> corners) {
@@ -205,8 +206,8 @@ class FaceClipper {
   }
 
   bool try_emit(const Surface& surface, const Outline& outline, bool seen, bool hides) {
-    Polygons& to = out_.polygons;
-    const int lane = out_.count;
+    Polygons& to = polygons_;
+    const int lane = count_;
     Box box = Box::nothing();  // x, y and nearness
     int used[2] = {0, 0};
     for (const Point& point : outline.points()) {
@@ -240,8 +241,13 @@ class FaceClipper {
     }
     to.per_x[lane] = float(per_x);
     to.per_y[lane] = float(per_y);
-    to.far_base[lane] = float(base - slack - shift);
-    to.near_base[lane] = float(base + slack + shift + kTie * reach);
+    const double far = base - slack - shift, near = base + slack + shift + kTie * reach;
+    const double to_middle = kTileMiddleX * per_x + kTileMiddleY * per_y;
+    const double spread = kTileMiddleX * std::abs(per_x) + kTileMiddleY * std::abs(per_y);
+    to.far_base[kInBlock][lane] = float(far);
+    to.near_base[kInBlock][lane] = float(near);
+    to.far_base[kInTile][lane] = float(far + to_middle - spread);
+    to.near_base[kInTile][lane] = float(near + to_middle + spread);
     to.farthest[lane] = float(box.lo[2] - slack);
     to.nearest[lane] = float(box.hi[2] + slack + kTie * reach);
 
@@ -260,33 +266,36 @@ class FaceClipper {
     }
     out_.roles.seen |= uint32_t(seen) << lane;
     out_.roles.hiding |= uint32_t(hides) << lane;
-    ++out_.count;
+    ++count_;
     return true;
   }
 
   const View& view_;
   const DepthBuffer& buffer_;
+  Polygons& polygons_;
   bool counter_clockwise_;
   uint8_t flags_;
-  Clipped& out_;
+  Clipped out_;
+  int count_ = 0;
 };
 
 }  // namespace
 
-void clip_face(const View& view, const DepthBuffer& buffer, const Projection& projection,
-               bool mirrored, const Packet& packet, int lane, Clipped& out) {
-  const bool is_pair = packet.pairs >> lane & 1;
+Clipped clip_face(Canvas& canvas, const Projection& projection, bool mirrored, const Faces& faces,
+                  int lane, const Vec3* positions) {
+  const bool is_pair = faces.pairs >> lane & 1;
   std::array<Corner, 4> corners;
   for (int index = 0; index < 3 + is_pair; ++index) {
-    const Vec3 point = packet.origin + packet.exact_offset(index, lane);
-    const auto at = [&](Row row) { return projection.at(row, point); };
+    const auto at = [&](Row row) { return projection.at(row, positions[index]); };
     corners[index] = {{at(kX), at(kY), at(kW)}, at(kNear), at(kK)};
   }
 
-  FaceClipper clipper(view, buffer, mirrored, packet.flags(lane), out);
-  if (clipper.add(std::span(corners).first(3 + is_pair))) return;
-  clipper.add(std::array{corners[0], corners[1], corners[2]});
-  clipper.add(std::array{corners[0], corners[2], corners[3]});
+  FaceClipper clipper(canvas, mirrored, faces.flags(lane));
+  if (!clipper.add(std::span(corners).first(3 + is_pair))) {
+    clipper.add(std::array{corners[0], corners[1], corners[2]});
+    clipper.add(std::array{corners[0], corners[2], corners[3]});
+  }
+  return clipper.result();
 }
 
 }  // namespace viscull

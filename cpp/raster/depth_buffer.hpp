@@ -30,6 +30,20 @@ struct Rect {
   int32_t left, top, right, bottom;
 };
 
+// Tiles, with both ends included.
+struct TileRange {
+  int left, top, right, bottom;
+
+  static VISCULL_INLINE TileRange of(const Rect& rect) {
+    return {int(unsigned(rect.left) / kTileWidth), int(unsigned(rect.top) / kTileHeight),
+            int(unsigned(rect.right - 1) / kTileWidth),
+            int(unsigned(rect.bottom - 1) / kTileHeight)};
+  }
+
+  // At most two by two.
+  VISCULL_INLINE bool is_small() const { return ((right - left) | (bottom - top)) <= 1; }
+};
+
 // Each tile has one bound for all its pixels. Only a tile that an edge has crossed gets blocks too,
 // from a pool, so clearing and large polygons touch a fiftieth of the memory.
 struct DepthBuffer {
@@ -45,6 +59,12 @@ struct DepthBuffer {
 
   // Writes height x width depths that no pixel lies beyond; infinity where nothing is drawn.
   void read_depth(float* image, size_t row_stride) const;
+
+  VISCULL_INLINE Rect tile_rect(int tile) const {
+    const int x = (tile & ((1 << row_shift) - 1)) * kTileWidth,
+              y = (tile >> row_shift) * kTileHeight;
+    return {x, y, x + kTileWidth, y + kTileHeight};
+  }
 
   // Drawing goes on to the end of the last tile, so that its blocks can fill.
   VISCULL_INLINE int padded_width() const { return (width + kTileWidth - 1) & -kTileWidth; }

@@ -9,46 +9,13 @@ namespace viscull::VISCULL_ISA {
 
 using DrawnPolygon = Polygon<Edges::kAsDrawn>;
 
-// Tiles, with both ends included.
-struct TileRange {
-  int left, top, right, bottom;
-
-  static VISCULL_INLINE TileRange of(const Rect& rect) {
-    return {int(unsigned(rect.left) / kTileWidth), int(unsigned(rect.top) / kTileHeight),
-            int(unsigned(rect.right - 1) / kTileWidth),
-            int(unsigned(rect.bottom - 1) / kTileHeight)};
-  }
-};
-
-// Calls visit(first tile, x, y, spans) for windows that take in every tile the polygon touches,
-// until it returns true. Each lane of x and y is a tile's first pixel.
-template <Edges edges, class Visit>
-VISCULL_INLINE bool any_window(const Polygon<edges>& polygon, const TileRange& range, int row_shift,
-                               Visit visit) {
-  for (int row = range.top; row <= range.bottom; row += kWindow) {
-    const Float y = lane_rows<float, kTileHeight>() + float(row * kTileHeight);
-    const Spans spans = polygon.spans(y);
-    int left = range.left, right = range.right;
-    if (right - left >= 2 * kWindow) {
-      constexpr float kFarOut = 1e6f;
-      left = int(lesser(least(spans.widest[kLeftSide]), kFarOut)) / kTileWidth;
-      right = lesser(right, -int(lesser(least(spans.widest[kRightSide]), kFarOut)) / kTileWidth);
-    }
-    for (int column = left; column <= right; column += kWindow) {
-      const Float x = lane_columns<float, kTileWidth>() + float(column * kTileWidth);
-      if (visit((row << row_shift) + column, x, y, spans)) return true;
-    }
-  }
-  return false;
-}
-
 // A job is a tile's index times sixteen, plus a polygon's lane.
 VISCULL_INLINE int32_t* add_jobs(DepthBuffer& buffer, const DrawnPolygon& polygon, int32_t* jobs) {
   const TileRange range = TileRange::of(polygon.box());
   const int shift = buffer.row_shift, stride = 1 << shift;
   float* const bounds = buffer.bounds.data();
 
-  if (((range.right - range.left) | (range.bottom - range.top)) <= 1) {
+  if (range.is_small()) {
     const int first = (range.top << shift) + range.left;
     const bool wide = range.right != range.left, tall = range.bottom != range.top;
     const float nearest = polygon.all.nearest[polygon.lane];
@@ -64,17 +31,17 @@ VISCULL_INLINE int32_t* add_jobs(DepthBuffer& buffer, const DrawnPolygon& polygo
   }
 
   const Int window_jobs = ((lane_rows<int32_t>() << shift) + lane_columns<int32_t>()) << 4;
-  any_window(polygon, range, shift,
-             [&](int first, const Float& x, const Float& y, const Spans& spans) {
-               const Float bound = load_window(bounds + first, stride);
-               const Mask filled = spans.fills(x);
-               const Mask ahead = polygon.nearest_in_tiles(x, y) > bound;
-               const Float raised = max(bound, polygon.farthest_in_tiles(x, y));
-               store_window(bounds + first, stride, select(filled, raised, bound));
-               const LaneBits crossed = unless(filled, spans.touches(x) & ahead).bits();
-               jobs = compress(jobs, window_jobs + (first * kLanes + polygon.lane), crossed);
-               return false;
-             });
+  any_window(polygon, range, shift, [&](const Window& window) {
+    const Float bound = load_window(bounds + window.first_tile, stride);
+    const Mask ahead = polygon.nearest(kInTile, window.x, window.y) > bound;
+    if ((window.filled & ahead).bits()) {
+      const Float raised = max(bound, polygon.farthest(kInTile, window.x, window.y));
+      store_window(bounds + window.first_tile, stride, select(window.filled, raised, bound));
+    }
+    const LaneBits crossed = unless(window.filled, window.touched & ahead).bits();
+    jobs = compress(jobs, window_jobs + (window.first_tile * kLanes + polygon.lane), crossed);
+    return false;
+  });
   return jobs;
 }
 
@@ -100,8 +67,8 @@ VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, co
       const int x = (tile & ((1 << shift) - 1)) * kTileWidth, y = (tile >> shift) * kTileHeight;
       incoming[index].coverage = polygon.coverage(x, y);
       incoming[index].nearness =
-          polygon.farthest_in_blocks(lane_columns<float, kBlockWidth>() + float(x),
-                                     lane_rows<float, kBlockHeight>() + float(y));
+          polygon.farthest(kInBlock, lane_columns<float, kBlockWidth>() + float(x),
+                           lane_rows<float, kBlockHeight>() + float(y));
     }
     for (int index = 0; index < count; ++index) {
       const int tile = *job++ >> 4;
@@ -118,7 +85,8 @@ VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, co
   buffer.pool_used = used;
 }
 
-VISCULL_NOINLINE inline void draw(Canvas& canvas, const Polygons& polygons, LaneBits lanes) {
+VISCULL_NOINLINE inline void draw(Canvas& canvas, LaneBits lanes) {
+  const Polygons& polygons = canvas.polygons;
   DepthBuffer& buffer = canvas.buffer;
   // Room for one polygon's jobs, on top of a batch that is worth running.
   constexpr int kBatch = 256;

@@ -1,53 +1,66 @@
-// From a packet to the buffer.
+// From faces to the buffer.
 #pragma once
 
+#include "raster/clip.hpp"
 #include "raster/query.hpp"
 #include "raster/setup.hpp"
 
 namespace viscull::VISCULL_ISA {
 
+// Sets up faces in canvas.polygons, batch by batch, and calls use(roles, face) on each until it
+// returns true. `face` is the lane that the whole batch was clipped from, or else -1, and each
+// polygon keeps its face's lane. Returns the faces that were beyond even float64.
+template <class Source, class Use>
+VISCULL_INLINE LaneBits each_batch(Canvas& canvas, const Projection& projection, bool mirrored,
+                                   const Source& source, Use use) {
+  const Faces& faces = source.faces;
+  ++canvas.work.clusters;
+  canvas.work.triangles += faces.count + count_lanes(faces.pairs);
+  const LaneBits trusted = faces.pairs ? project<4>(canvas.view, source, canvas.corners)
+                                       : project<3>(canvas.view, source, canvas.corners);
+
+  // These come first, as they are the nearest and largest.
+  LaneBits in_doubt = 0;
+  if (const LaneBits awkward = first_lanes(faces.count) & ~trusted) {
+    for (const int lane : each_lane{awkward & ~outside_frustum(source, awkward)}) {
+      Vec3 positions[4];
+      for (int corner = 0; corner < 3 + (faces.pairs >> lane & 1); ++corner) {
+        positions[corner] = source.position(corner, lane);
+      }
+      const Clipped clipped = clip_face(canvas, projection, mirrored, faces, lane, positions);
+      in_doubt |= LaneBits(clipped.in_doubt) << lane;
+      if (use(clipped.roles, lane)) return in_doubt;
+    }
+  }
+
+  LaneBits folded = 0, none;
+  if (use(faces.pairs ? set_up<0, 1, 2, 3>(canvas, faces, mirrored, trusted, folded)
+                      : set_up<0, 1, 2, 2>(canvas, faces, mirrored, trusted, none),
+          -1)) {
+    return in_doubt;
+  }
+  if (folded && !use(set_up<0, 1, 2, 2>(canvas, faces, mirrored, folded, none), -1)) {
+    use(set_up<0, 2, 3, 3>(canvas, faces, mirrored, folded, none), -1);
+  }
+  return in_doubt;
+}
+
 // Tests a packet's faces until one shows, unless the evidence is in already, and draws the rest of
-// them if `hides`. The caller's `projection` applies to the packet's mesh.
+// them if `hides`. `projection` applies to the packet's mesh.
 VISCULL_NOINLINE inline void rasterize(Canvas& canvas, const Projection& projection, bool mirrored,
                                        const Packet& packet, bool hides, Evidence& evidence) {
-  // True when there is nothing more to do.
-  const auto use = [&](const Polygons& polygons, Roles roles) {
+  prefetch_lines<13>(&packet);
+  const PacketSource source(projection, packet);
+  const LaneBits in_doubt = each_batch(canvas, projection, mirrored, source, [&](Roles roles, int) {
     if (evidence.sight == Sight::kUnseen && roles.seen) {
-      const LaneBits left = skip_hidden(canvas, polygons, roles.seen, evidence.witness);
+      const LaneBits left = skip_hidden(canvas, roles.seen, evidence.witness);
       roles.hiding &= left | ~roles.seen;
       if (left) evidence.sight = Sight::kWitnessed;
     }
-    if (hides && roles.hiding) draw(canvas, polygons, roles.hiding);
+    if (hides && roles.hiding) draw(canvas, roles.hiding);
     return !hides && evidence.sight != Sight::kUnseen;
-  };
-
-  prefetch_lines<13>(&packet);
-  ++canvas.work.clusters;
-  canvas.work.triangles += packet.count + count_lanes(packet.pairs);
-  PacketSetup setup(canvas.view, canvas.buffer, projection, mirrored, packet);
-  const LaneBits trusted = setup.project();
-
-  // These come first, as they are the nearest and largest.
-  if (LaneBits lanes = first_lanes(packet.count) & ~trusted) {
-    Clipped& clipped = canvas.clipped;
-    for (lanes = setup.in_frustum(lanes); lanes;) {
-      clipped.count = 0;
-      clipped.roles = {};
-      clipped.in_doubt = false;
-      for (; lanes && clipped.count + kMostPolygonsPerFace <= kLanes; lanes &= lanes - 1) {
-        clip_face(canvas.view, canvas.buffer, projection, mirrored, packet, lowest_bit(lanes),
-                  clipped);
-      }
-      if (clipped.in_doubt) evidence.sight = Sight::kAssumed;
-      if (use(clipped.polygons, clipped.roles)) return;
-    }
-  }
-
-  LaneBits folded = 0;
-  if (use(canvas.polygons, setup.whole_faces(trusted, canvas.polygons, folded))) return;
-  for (int half = 0; folded && half < 2; ++half) {
-    if (use(canvas.polygons, setup.half_faces(half, folded, canvas.polygons))) return;
-  }
+  });
+  if (in_doubt) evidence.sight = Sight::kAssumed;
 }
 
 }  // namespace viscull::VISCULL_ISA

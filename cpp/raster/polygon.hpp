@@ -6,17 +6,11 @@
 
 namespace viscull::VISCULL_ISA {
 
-// A polygon's extent on four rows of tiles, in the terms of Polygons::limit.
-struct Spans {
-  Float widest[2], narrowest[2];
-
-  // Of the tiles that start at pixel columns `x`: those that it may touch, and those that it fills.
-  VISCULL_INLINE Mask touches(const Float& x) const {
-    return (widest[kLeftSide] < x + float(kTileWidth)) & (widest[kRightSide] < -x);
-  }
-  VISCULL_INLINE Mask fills(const Float& x) const {
-    return (narrowest[kLeftSide] <= x) & (narrowest[kRightSide] <= -x - float(kTileWidth));
-  }
+// A polygon's extent on sixteen rows of tiles, as limits on the x of a tile's first pixel. It may
+// touch the tiles strictly between the first two, and fills those between the others.
+struct alignas(64) Spans {
+  float touch_from[kLanes], touch_to[kLanes];
+  float fill_from[kLanes], fill_to[kLanes];
 };
 
 // What a polygon hides may err a little either way, but where it is seen must not fall short.
@@ -34,70 +28,49 @@ struct Polygon {
   // The pixels that it covers in the tile whose first pixel is (x, y).
   VISCULL_INLINE Int coverage(int x, int y) const {
     const Int rows = lane_numbers<int32_t>() + y;
-    const Float at = to_float(rows);
+    const Float at = to_float(rows), left = float(x);
     Float ends[2];
     for (int side = 0; side < 2; ++side) {
       ends[side] = max(max(edge(side, 0, at), all.limit[side][lane]),
                        max(edge(side, 1, at), edge(side, 2, at)));
     }
-    return coverage_of(ends[kLeftSide] - float(x), ends[kRightSide] + (float(x) + kTileWidth),
+    return coverage_of(ends[kLeftSide] - left, ends[kRightSide] + (left + float(kTileWidth)),
                        unless(rows < all.top[lane], rows < all.bottom[lane]));
   }
 
-  // `y` is the first pixel row of each lane's tile.
-  VISCULL_INLINE Spans spans(const Float& y) const {
-    Spans spans;
+  VISCULL_INLINE void find_spans(int first_row, Spans& out) const {
+    const Int top = (lane_numbers<int32_t>() + first_row) << 4;
+    static_assert(kTileHeight == 1 << 4);
+    const Float y = to_float(top);
+    Float widest[2], narrowest[2];
     for (int side = 0; side < 2; ++side) {
-      Float widest = all.limit[side][lane], narrowest = widest;
+      widest[side] = narrowest[side] = all.limit[side][lane];
       for (int index = 0; index < kEdgesPerSide; ++index) {
         const Float first = edge(side, index, y),
                     last = edge(side, index, y + float(kTileHeight - 1));
-        widest = max(widest, min(first, last));
-        narrowest = max(narrowest, max(first, last));
+        widest[side] = max(widest[side], min(first, last));
+        narrowest[side] = max(narrowest[side], max(first, last));
       }
-      spans.widest[side] = widest;
-      spans.narrowest[side] = narrowest;
     }
-    const float top = float(all.top[lane]), bottom = float(all.bottom[lane]);
-    const Mask whole_rows = (y >= top) & (y <= bottom - kTileHeight);
-    spans.widest[kLeftSide] = select(y < bottom, spans.widest[kLeftSide], -kNoEdge);
-    spans.narrowest[kLeftSide] = select(whole_rows, spans.narrowest[kLeftSide], -kNoEdge);
-    return spans;
+    constexpr float kOutOfReach = 1e6f;
+    const Mask touched = top < all.bottom[lane];
+    const Mask whole = unless(top < all.top[lane], top + (kTileHeight - 1) < all.bottom[lane]);
+    select(touched, widest[kLeftSide] - float(kTileWidth), kOutOfReach).store(out.touch_from);
+    only(touched, -widest[kRightSide]).store(out.touch_to);
+    select(whole, narrowest[kLeftSide], kOutOfReach).store(out.fill_from);
+    (-float(kTileWidth) - narrowest[kRightSide]).store(out.fill_to);
   }
 
-  // Bounds on its nearness in the blocks whose first pixels are (x, y).
-  VISCULL_INLINE Float farthest_in_blocks(const Float& x, const Float& y) const {
-    return max(plane(x, y, all.far_base[lane]), all.farthest[lane]);
+  // Bounds on its nearness in the blocks or tiles whose first pixels are (x, y).
+  VISCULL_INLINE Float farthest(Cell cell, const Float& x, const Float& y) const {
+    return max(plane(x, y, all.far_base[cell][lane]), all.farthest[lane]);
   }
 
-  VISCULL_INLINE Float nearest_in_blocks(const Float& x, const Float& y) const {
-    return min(plane(x, y, all.near_base[lane]), all.nearest[lane]);
-  }
-
-  // The same for tiles.
-  VISCULL_INLINE Float farthest_in_tiles(const Float& x, const Float& y) const {
-    return max(plane(x, y, all.far_base[lane] + (across_tile() - spread_in_tile())),
-               all.farthest[lane]);
-  }
-
-  VISCULL_INLINE Float nearest_in_tiles(const Float& x, const Float& y) const {
-    return min(plane(x, y, all.near_base[lane] + (across_tile() + spread_in_tile())),
-               all.nearest[lane]);
+  VISCULL_INLINE Float nearest(Cell cell, const Float& x, const Float& y) const {
+    return min(plane(x, y, all.near_base[cell][lane]), all.nearest[lane]);
   }
 
  private:
-  // From a tile's first block to midway between its first and last.
-  static constexpr float kMiddleX = (kTileWidth - kBlockWidth) / 2,
-                         kMiddleY = (kTileHeight - kBlockHeight) / 2;
-
-  VISCULL_INLINE float across_tile() const {
-    return all.per_x[lane] * kMiddleX + all.per_y[lane] * kMiddleY;
-  }
-
-  VISCULL_INLINE float spread_in_tile() const {
-    return magnitude(all.per_x[lane]) * kMiddleX + magnitude(all.per_y[lane]) * kMiddleY;
-  }
-
   VISCULL_INLINE Float plane(const Float& x, const Float& y, float base) const {
     return fma(x, all.per_x[lane], fma(y, all.per_y[lane], base));
   }
@@ -109,5 +82,47 @@ struct Polygon {
     return fma(y, slope, offset);
   }
 };
+
+// Sixteen tiles, and what a polygon does to each.
+struct Window {
+  int first_tile;
+  Float x, y;  // each tile's first pixel
+  Mask touched, filled;
+};
+
+// Calls visit(window) for windows that take in every tile the polygon touches, until it returns
+// true.
+template <Edges edges, class Visit>
+VISCULL_INLINE bool any_window(const Polygon<edges>& polygon, const TileRange& range, int row_shift,
+                               Visit visit) {
+  const bool is_wide = range.right - range.left >= kWindow;
+  Spans spans;
+  for (int row = range.top; row <= range.bottom; row += kWindow) {
+    const int at = (row - range.top) % kLanes;
+    if (at == 0) polygon.find_spans(row, spans);
+    int left = range.left, right = range.right;
+    if (is_wide) {
+      const float *from = spans.touch_from + at, *to = spans.touch_to + at;
+      left =
+          int(lesser(lesser(from[0], from[1]), lesser(from[2], from[3])) + kTileWidth) / kTileWidth;
+      right =
+          lesser(right, int(greater(greater(to[0], to[1]), greater(to[2], to[3]))) / kTileWidth);
+    }
+    const Float touch_from = load_along_rows(spans.touch_from + at),
+                touch_to = load_along_rows(spans.touch_to + at);
+    const Float fill_from = load_along_rows(spans.fill_from + at),
+                fill_to = load_along_rows(spans.fill_to + at);
+    const Float y = lane_rows<float, kTileHeight>() + float(row * kTileHeight);
+    Float x = lane_columns<float, kTileWidth>() + float(left * kTileWidth);
+    for (int column = left; column <= right;
+         column += kWindow, x = x + float(kWindow * kTileWidth)) {
+      if (visit(Window{(row << row_shift) + column, x, y, (touch_from < x) & (x < touch_to),
+                       (fill_from <= x) & (x <= fill_to)})) {
+        return true;
+      }
+    }
+  }
+  return false;
+}
 
 }  // namespace viscull::VISCULL_ISA

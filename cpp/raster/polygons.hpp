@@ -6,6 +6,7 @@
 
 namespace viscull {
 
+enum Cell { kInBlock, kInTile };
 enum Side { kLeftSide, kRightSide };
 inline constexpr int kEdgesPerSide = 3;
 inline constexpr float kNoEdge = -1e30f;  // an offset that bounds nothing
@@ -20,6 +21,9 @@ inline constexpr float kOverlap = 1.f / 1024;
 // polygon.
 inline constexpr float kBlockReachX = (kBlockWidth - 1) / 2.f + 1.f / 16;
 inline constexpr float kBlockReachY = (kBlockHeight - 1) / 2.f + 1.f / 16;
+// From a tile's first block to midway between its first and its last.
+inline constexpr float kTileMiddleX = (kTileWidth - kBlockWidth) / 2;
+inline constexpr float kTileMiddleY = (kTileHeight - kBlockHeight) / 2;
 // Two triangles are drawn as one quad if that gives up less than this share of their depth.
 inline constexpr float kFlatEnough = 1.f / 256;
 
@@ -33,11 +37,18 @@ struct alignas(64) Polygons {
   int32_t left[kLanes], top[kLanes], right[kLanes], bottom[kLanes];  // as in Rect
   float error[kLanes];                                               // of the edges, in pixels
 
-  // In the block whose first pixel is (x, y), nearness lies between the two bases plus
+  // In the block or tile whose first pixel is (x, y), nearness lies between the two bases plus
   // per_x * x + per_y * y.
   float per_x[kLanes], per_y[kLanes];
-  float far_base[kLanes], near_base[kLanes];
+  float far_base[2][kLanes], near_base[2][kLanes];
   float farthest[kLanes], nearest[kLanes];  // over the whole polygon
+};
+
+// The corners of up to sixteen faces, in the image.
+struct alignas(64) Corners {
+  float x[4][kLanes], y[4][kLanes], nearness[4][kLanes];
+  float error[kLanes];  // in pixels
+  float nearness_error[kLanes];
 };
 
 // Which of a batch's polygons can show their object, and which hide things. One bit per lane.

@@ -24,6 +24,8 @@ struct LocalProjection {
 struct Projection {
   double column[4][kRows];  // the factors of x, y and z, then the constants
 
+  bool operator==(const Projection&) const = default;
+
   VISCULL_INLINE double at(int row, const Vec3& point) const {
     return column[3][row] + column[0][row] * point[0] + column[1][row] * point[1] +
            column[2][row] * point[2];
@@ -66,6 +68,18 @@ struct View {
     }
     for (int row = 0; row < kRows; ++row) composed.column[3][row] = from_eye.at(row, offset);
     return composed;
+  }
+
+  bool operator==(const View&) const = default;
+
+  // The same picture with other pixels.
+  VISCULL_INLINE View resized(int new_width, int new_height) const {
+    View scaled = *this;
+    for (double* column : scaled.from_eye.column) {
+      column[kX] *= double(new_width) / width;
+      column[kY] *= double(new_height) / height;
+    }
+    return scaled.cropped(0, 0, new_width, new_height);
   }
 
   // The view of one rectangle of this one's pixels.

@@ -1,18 +1,64 @@
 // Whether the buffer might show a rectangle or a polygon. Each search ends at the first witness.
+// A rectangle must hold a pixel, and lie within the image.
 #pragma once
 
 #include "raster/draw.hpp"
 
 namespace viscull::VISCULL_ISA {
 
-VISCULL_INLINE Int rect_coverage(const Rect& rect, int x, int y) {
-  const Int rows = lane_numbers<int32_t>() + y;
-  return coverage_of(float(rect.left - x), float(x + kTileWidth - rect.right),
+VISCULL_INLINE int tile_in_window(const DepthBuffer& buffer, int first_tile, int lane) {
+  return first_tile + (unsigned(lane) / kWindow << buffer.row_shift) + unsigned(lane) % kWindow;
+}
+
+// Calls shows(tile) for the tiles of `rect` whose bound does not hide the nearness, until it
+// returns true. It may draw more.
+template <class Shows>
+VISCULL_INLINE bool any_open_tile(const DepthBuffer& buffer, const Rect& rect, float nearness,
+                                  Shows shows) {
+  const TileRange range = TileRange::of(rect);
+  const int shift = buffer.row_shift;
+  const float* const bounds = buffer.bounds.data();
+  for (int row = range.top; row <= range.bottom; row += kWindow) {
+    const LaneBits rows = first_lanes(kWindow * lesser(range.bottom - row + 1, kWindow));
+    for (int column = range.left; column <= range.right; column += kWindow) {
+      const int first = (row << shift) + column;
+      LaneBits open = rows & 0x1111 * first_lanes(lesser(range.right - column + 1, kWindow));
+      while (open &= ~(nearness < load_window(bounds + first, 1 << shift)).bits()) {
+        if (shows(tile_in_window(buffer, first, lowest_bit(open)))) return true;
+        open &= open - 1;
+      }
+    }
+  }
+  return false;
+}
+
+// By the coarse level alone.
+VISCULL_INLINE bool tiles_may_show(const DepthBuffer& buffer, const Rect& rect, float nearness) {
+  return any_open_tile(buffer, rect, nearness, [](int) { return true; });
+}
+
+VISCULL_INLINE Int rect_coverage(const Rect& rect, const Rect& tile) {
+  const Int rows = lane_numbers<int32_t>() + tile.top;
+  return coverage_of(float(rect.left - tile.left), float(tile.right - rect.right),
                      unless(rows < rect.top, rows < rect.bottom));
 }
 
 VISCULL_INLINE Blocks blocks_at(const DepthBuffer& buffer, int tile) {
   return Blocks::load(buffer.pool[buffer.slots[tile]], buffer.bounds[tile]);
+}
+
+VISCULL_INLINE bool rect_shows_in_tile(Canvas& canvas, const Rect& rect, float nearness, int tile) {
+  const DepthBuffer& buffer = canvas.buffer;
+  if (!buffer.slots[tile]) return !(nearness < buffer.bounds[tile]);
+  ++canvas.work.tiles;
+  const Int coverage = rect_coverage(rect, buffer.tile_rect(tile));
+  return (blocks_at(buffer, tile).showing(coverage, nearness) != 0).bits();
+}
+
+VISCULL_INLINE bool rect_shows(Canvas& canvas, const Rect& rect, float nearness) {
+  ++canvas.work.queries;
+  return any_open_tile(canvas.buffer, rect, nearness,
+                       [&](int tile) { return rect_shows_in_tile(canvas, rect, nearness, tile); });
 }
 
 VISCULL_INLINE bool still_shows(const DepthBuffer& buffer, const Witness& witness) {
@@ -22,58 +68,20 @@ VISCULL_INLINE bool still_shows(const DepthBuffer& buffer, const Witness& witnes
   return !(witness.nearness < tile.working[block]) || (witness.pixels & ~tile.mask[block]);
 }
 
-// By the coarse level alone. `rect` must hold a pixel, and lie within the image.
-VISCULL_INLINE bool tiles_may_show(const DepthBuffer& buffer, const Rect& rect, float nearness) {
-  const TileRange range = TileRange::of(rect);
-  const int shift = buffer.row_shift;
-  for (int row = range.top; row <= range.bottom; row += kWindow) {
-    const LaneBits rows = first_lanes(kWindow * lesser(range.bottom - row + 1, kWindow));
-    for (int column = range.left; column <= range.right; column += kWindow) {
-      const LaneBits columns = 0x1111 * first_lanes(lesser(range.right - column + 1, kWindow));
-      const Float bound = load_window(&buffer.bounds[(row << shift) + column], 1 << shift);
-      if (~(nearness < bound).bits() & rows & columns) return true;
-    }
-  }
-  return false;
-}
-
-// Pixel by pixel, with the same conditions.
-VISCULL_INLINE bool rect_shows(Canvas& canvas, const Rect& rect, float nearness) {
-  const DepthBuffer& buffer = canvas.buffer;
-  const TileRange range = TileRange::of(rect);
-  const int shift = buffer.row_shift;
-  for (int row = range.top; row <= range.bottom; row += kWindow) {
-    const LaneBits rows = first_lanes(kWindow * lesser(range.bottom - row + 1, kWindow));
-    for (int column = range.left; column <= range.right; column += kWindow) {
-      const LaneBits columns = 0x1111 * first_lanes(lesser(range.right - column + 1, kWindow));
-      const Float bound = load_window(&buffer.bounds[(row << shift) + column], 1 << shift);
-      for (const int lane : each_lane{~(nearness < bound).bits() & rows & columns}) {
-        const int x = column + lane % kWindow, y = row + lane / kWindow;
-        const int tile = (y << shift) + x;
-        if (!buffer.slots[tile]) return true;
-        ++canvas.work.tiles;
-        const Int coverage = rect_coverage(rect, x * kTileWidth, y * kTileHeight);
-        if ((blocks_at(buffer, tile).showing(coverage, nearness) != 0).bits()) return true;
-      }
-    }
-  }
-  return false;
-}
-
 using SeenPolygon = Polygon<Edges::kWidened>;
 
 VISCULL_INLINE bool shows_in_tile(Canvas& canvas, const SeenPolygon& polygon, int tile,
                                   Witness& witness) {
   const DepthBuffer& buffer = canvas.buffer;
-  const int shift = buffer.row_shift;
-  const int x = (tile & ((1 << shift) - 1)) * kTileWidth, y = (tile >> shift) * kTileHeight;
+  const Rect place = buffer.tile_rect(tile);
   ++canvas.work.tiles;
-  Int coverage = polygon.coverage(x, y);
-  if (x + kTileWidth > buffer.width || y + kTileHeight > buffer.height) [[unlikely]] {
-    coverage = coverage & rect_coverage({0, 0, buffer.width, buffer.height}, x, y);
+  Int coverage = polygon.coverage(place.left, place.top);
+  if (place.right > buffer.width || place.bottom > buffer.height) [[unlikely]] {
+    coverage = coverage & rect_coverage({0, 0, buffer.width, buffer.height}, place);
   }
-  const Float nearness = polygon.nearest_in_blocks(lane_columns<float, kBlockWidth>() + float(x),
-                                                   lane_rows<float, kBlockHeight>() + float(y));
+  const Float nearness =
+      polygon.nearest(kInBlock, lane_columns<float, kBlockWidth>() + float(place.left),
+                      lane_rows<float, kBlockHeight>() + float(place.top));
   const Int showing = blocks_at(buffer, tile).showing(coverage, nearness);
   const LaneBits blocks = (showing != 0).bits();
   if (!blocks) return false;
@@ -90,25 +98,27 @@ VISCULL_INLINE bool shows_in_tile(Canvas& canvas, const SeenPolygon& polygon, in
 VISCULL_INLINE bool polygon_shows(Canvas& canvas, const SeenPolygon& polygon, Witness& witness) {
   const DepthBuffer& buffer = canvas.buffer;
   const TileRange range = TileRange::of(polygon.box());
-  const int shift = buffer.row_shift;
+  const float nearest = polygon.all.nearest[polygon.lane];
   ++canvas.work.queries;
-  if (!tiles_may_show(buffer, polygon.box(), polygon.all.nearest[polygon.lane])) return false;
-  return any_window(polygon, range, shift,
-                    [&](int first, const Float& x, const Float& y, const Spans& spans) {
-                      const Float bound = load_window(&buffer.bounds[first], 1 << shift);
-                      const Mask behind = polygon.nearest_in_tiles(x, y) < bound;
-                      for (const int lane : each_lane{(spans.touches(x) & ~behind).bits()}) {
-                        const int tile = first + (lane / kWindow << shift) + lane % kWindow;
-                        if (shows_in_tile(canvas, polygon, tile, witness)) return true;
-                      }
-                      return false;
-                    });
+  if (range.is_small()) {
+    return any_open_tile(buffer, polygon.box(), nearest,
+                         [&](int tile) { return shows_in_tile(canvas, polygon, tile, witness); });
+  }
+  if (!tiles_may_show(buffer, polygon.box(), nearest)) return false;
+  return any_window(polygon, range, buffer.row_shift, [&](const Window& window) {
+    const Float bound = load_window(&buffer.bounds[window.first_tile], 1 << buffer.row_shift);
+    const Mask behind = polygon.nearest(kInTile, window.x, window.y) < bound;
+    for (const int lane : each_lane{unless(behind, window.touched).bits()}) {
+      if (shows_in_tile(canvas, polygon, tile_in_window(buffer, window.first_tile, lane), witness))
+        return true;
+    }
+    return false;
+  });
 }
 
-// Returns `lanes` from the first polygon that shows: those before it are hidden.
-VISCULL_NOINLINE inline LaneBits skip_hidden(Canvas& canvas, const Polygons& polygons,
-                                             LaneBits lanes, Witness& witness) {
-  while (lanes && !polygon_shows(canvas, {polygons, lowest_bit(lanes)}, witness))
+// Returns `lanes` from the first of canvas.polygons that shows: those before it are hidden.
+VISCULL_NOINLINE inline LaneBits skip_hidden(Canvas& canvas, LaneBits lanes, Witness& witness) {
+  while (lanes && !polygon_shows(canvas, {canvas.polygons, lowest_bit(lanes)}, witness))
     lanes &= lanes - 1;
   return lanes;
 }

@@ -49,7 +49,7 @@ Shape Mesh::shape() const {
 
 void Mesh::add_packet(std::span<const Vec3> vertices, std::span<const Face> faces, const Box& box) {
   Packet packet{};
-  packet.count = uint8_t(faces.size());
+  packet.count = uint16_t(faces.size());
   for (int lane = 0; lane < packet.count; ++lane) {
     const Face& face = faces[lane];
     packet.pairs |= face.is_pair() << lane;
@@ -98,7 +98,7 @@ void Mesh::each_triangle(Visit visit) const {
   for (size_t place = 0; place < packets_.size(); place += packets_[place].places()) {
     const Packet& packet = packets_[place];
     for (int lane = 0; lane < packet.count; ++lane) {
-      const auto at = [&](int corner) { return packet.origin + packet.exact_offset(corner, lane); };
+      const auto at = [&](int corner) { return packet.position(corner, lane); };
       visit({at(0), at(1), at(2)});
       if (packet.pairs >> lane & 1) visit({at(0), at(2), at(3)});
     }

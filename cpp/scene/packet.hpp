@@ -13,16 +13,25 @@ enum FaceFlag : uint8_t {
   kBackHides = 4,  // its back is sure to be drawn, and hides things
 };
 
-// A cluster of up to sixteen faces, one per lane. A face is the triangle (0, 1, 2) of its corners
-// and, if it is a pair, (0, 2, 3) too. Corners are stored lane by lane, so they load with no
-// gather.
-struct alignas(64) Packet {
-  Vec3 origin;
-  float extent[3];  // no corner is farther from the origin
-  uint8_t count;
+// Up to sixteen faces, one per lane. A face is the triangle (0, 1, 2) of its corners and, if it is
+// a pair, (0, 2, 3) too.
+struct Faces {
+  uint16_t count;
+  uint16_t pairs, opaque, back_seen, back_hides;  // one bit per lane
+
+  VISCULL_INLINE uint8_t flags(int lane) const {
+    return (opaque >> lane & 1) * kOpaque | (back_seen >> lane & 1) * kBackSeen |
+           (back_hides >> lane & 1) * kBackHides;
+  }
+};
+
+// A cluster of faces. Their corners follow it in memory, as [corner][axis][lane] offsets from its
+// origin, so they load with no gather.
+struct alignas(64) Packet : Faces {
   uint8_t corners;     // 3 if no face is a pair, else 4
   bool has_residuals;  // whether the offsets are followed by what rounding them to float32 lost
-  uint16_t pairs, opaque, back_seen, back_hides;  // one bit per lane
+  float extent[3];     // no corner is farther from the origin
+  Vec3 origin;
 
   VISCULL_INLINE int floats() const { return corners * 3 * count; }
 
@@ -31,24 +40,19 @@ struct alignas(64) Packet {
     return 1 + (floats() * (1 + has_residuals) + kLanes - 1) / kLanes;
   }
 
-  VISCULL_INLINE uint8_t flags(int lane) const {
-    return (opaque >> lane & 1) * kOpaque | (back_seen >> lane & 1) * kBackSeen |
-           (back_hides >> lane & 1) * kBackHides;
-  }
-
   VISCULL_INLINE const float* row(int corner, int axis) const {
     return reinterpret_cast<const float*>(this + 1) +
            (lesser(corner, corners - 1) * 3 + axis) * count;
   }
 
-  // Relative to the origin, to 48 bits.
-  VISCULL_INLINE Vec3 exact_offset(int corner, int lane) const {
+  // To 48 bits of its offset.
+  VISCULL_INLINE Vec3 position(int corner, int lane) const {
     Vec3 offset;
     for (int axis = 0; axis < 3; ++axis) {
       const float* value = row(corner, axis) + lane;
       offset[axis] = double(value[0]) + (has_residuals ? value[floats()] : 0.f);
     }
-    return offset;
+    return origin + offset;
   }
 };
 static_assert(sizeof(Packet) == 64);

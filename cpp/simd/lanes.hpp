@@ -9,47 +9,47 @@
 #include <type_traits>
 #include <xsimd/xsimd.hpp>
 
-#include "support/inline.hpp"
+#include "support/bits.hpp"
 
 namespace viscull::VISCULL_ISA {
-
-// One bit per lane.
-using LaneBits = uint32_t;
-inline constexpr LaneBits kAllLanes = 0xffff;
 
 inline constexpr int kNativeLanes = xsimd::batch<float>::size;
 inline constexpr int kParts = kLanes / kNativeLanes;
 
 // Builds a vector or a mask from one expression per register, which is numbered `i`.
-#define VISCULL_EACH_PART(Result, ...)                           \
-  Result result;                                                 \
-  for (int i = 0; i < kParts; ++i) result.part[i] = __VA_ARGS__; \
+#define VISCULL_EACH_PART(Result, ...)                                  \
+  Result result;                                                        \
+  for (int i = 0; i < result.kCount; ++i) result.part[i] = __VA_ARGS__; \
   return result
 
-struct Mask {
-  xsimd::batch_bool<float> part[kParts];
-
-  static VISCULL_INLINE Mask from_bits(LaneBits bits);
+template <int parts>
+struct LaneMask {
+  static constexpr int kCount = parts;
+  xsimd::batch_bool<float> part[parts];
 
   VISCULL_INLINE LaneBits bits() const {
     LaneBits bits = 0;
-    for (int i = 0; i < kParts; ++i) bits |= LaneBits(part[i].mask()) << (i * kNativeLanes);
+    for (int i = 0; i < parts; ++i) bits |= LaneBits(part[i].mask()) << (i * kNativeLanes);
     return bits;
   }
 
-  friend VISCULL_INLINE Mask operator&(const Mask& a, const Mask& b) {
-    VISCULL_EACH_PART(Mask, a.part[i] & b.part[i]);
+  friend VISCULL_INLINE LaneMask operator&(const LaneMask& a, const LaneMask& b) {
+    VISCULL_EACH_PART(LaneMask, a.part[i] & b.part[i]);
   }
-  friend VISCULL_INLINE Mask operator|(const Mask& a, const Mask& b) {
-    VISCULL_EACH_PART(Mask, a.part[i] | b.part[i]);
+  friend VISCULL_INLINE LaneMask operator|(const LaneMask& a, const LaneMask& b) {
+    VISCULL_EACH_PART(LaneMask, a.part[i] | b.part[i]);
   }
-  friend VISCULL_INLINE Mask operator~(const Mask& a) { VISCULL_EACH_PART(Mask, ~a.part[i]); }
+  friend VISCULL_INLINE LaneMask unless(const LaneMask& where, const LaneMask& a) {
+    VISCULL_EACH_PART(LaneMask, xsimd::bitwise_andnot(a.part[i], where.part[i]));
+  }
 };
 
-template <class T>
+template <class T, int parts = kParts>
 struct Lanes {
+  static constexpr int kCount = parts;
   using Native = xsimd::batch<T>;
-  Native part[kParts];
+  using Mask = LaneMask<parts>;
+  Native part[parts];
 
   Lanes() = default;
   VISCULL_INLINE Lanes(T value) {
@@ -60,7 +60,7 @@ struct Lanes {
     VISCULL_EACH_PART(Lanes, Native::load_unaligned(from + i * kNativeLanes));
   }
   VISCULL_INLINE void store(T* to) const {
-    for (int i = 0; i < kParts; ++i) part[i].store_unaligned(to + i * kNativeLanes);
+    for (int i = 0; i < parts; ++i) part[i].store_unaligned(to + i * kNativeLanes);
   }
 
 #define VISCULL_ARITHMETIC(op)                                              \
@@ -111,15 +111,53 @@ struct Lanes {
     VISCULL_EACH_PART(Lanes, xsimd::fma(a.part[i], b.part[i], c.part[i]));
   }
   friend VISCULL_INLINE Lanes select(const Mask& where, const Lanes& a, const Lanes& b) {
-    VISCULL_EACH_PART(
-        Lanes, xsimd::select(xsimd::batch_bool_cast<T>(where.part[i]), a.part[i], b.part[i]));
+    VISCULL_EACH_PART(Lanes, xsimd::select(typed(where, i), a.part[i], b.part[i]));
+  }
+
+  // Zero outside the mask, and zero inside it. Both are cheaper than a select.
+#if XSIMD_WITH_AVX512F
+  friend VISCULL_INLINE Lanes only(const Mask& where, const Lanes& a) {
+    return select(where, a, T(0));
+  }
+  friend VISCULL_INLINE Lanes unless(const Mask& where, const Lanes& a) {
+    return select(where, T(0), a);
+  }
+#else
+  friend VISCULL_INLINE Lanes only(const Mask& where, const Lanes& a) {
+    VISCULL_EACH_PART(Lanes, a.part[i] & as_bits(where, i));
+  }
+  friend VISCULL_INLINE Lanes unless(const Mask& where, const Lanes& a) {
+    VISCULL_EACH_PART(Lanes, xsimd::bitwise_andnot(a.part[i], as_bits(where, i)));
+  }
+  static VISCULL_INLINE Native as_bits(const Mask& where, int i) {
+#if XSIMD_WITH_NEON
+    return xsimd::bitwise_cast<T>(xsimd::batch<uint32_t>(where.part[i].data));
+#else
+    return xsimd::bitwise_cast<T>(xsimd::batch<float>(where.part[i].data));
+#endif
+  }
+#endif
+
+  static VISCULL_INLINE xsimd::batch_bool<T> typed(const Mask& where, int i) {
+    return xsimd::batch_bool_cast<T>(where.part[i]);
   }
 };
 
+using Mask = LaneMask<kParts>;
 using Float = Lanes<float>;
 using Int = Lanes<int32_t>;
 
-VISCULL_INLINE Mask Mask::from_bits(LaneBits bits) {
+// One register's share of the lanes, for work that keeps too many values alive to take all at once.
+using FloatPart = Lanes<float, 1>;
+using IntPart = Lanes<int32_t, 1>;
+using MaskPart = LaneMask<1>;
+
+template <int parts>
+using Ints = Lanes<int32_t, parts>;
+template <int parts>
+using Floats = Lanes<float, parts>;
+
+VISCULL_INLINE Mask mask_of(LaneBits bits) {
 #if XSIMD_WITH_AVX512F
   return {{xsimd::batch_bool<float>(__mmask16(bits))}};
 #else
@@ -130,49 +168,24 @@ VISCULL_INLINE Mask Mask::from_bits(LaneBits bits) {
 }
 
 // Rounds toward zero.
-VISCULL_INLINE Int to_int(const Float& a) {
-  VISCULL_EACH_PART(Int, xsimd::batch_cast<int32_t>(a.part[i]));
+template <int parts>
+VISCULL_INLINE Ints<parts> to_int(const Floats<parts>& a) {
+  VISCULL_EACH_PART(Ints<parts>, xsimd::batch_cast<int32_t>(a.part[i]));
 }
 
-VISCULL_INLINE Float to_float(const Int& a) {
-  VISCULL_EACH_PART(Float, xsimd::batch_cast<float>(a.part[i]));
+template <int parts>
+VISCULL_INLINE Floats<parts> to_float(const Ints<parts>& a) {
+  VISCULL_EACH_PART(Floats<parts>, xsimd::batch_cast<float>(a.part[i]));
 }
 
 VISCULL_INLINE Int float_bits(const Float& a) {
   VISCULL_EACH_PART(Int, xsimd::bitwise_cast<int32_t>(a.part[i]));
 }
 
-// Zero outside the mask, and zero inside it. Both are cheaper than a select.
-VISCULL_INLINE Int only(const Mask& where, const Int& a) {
-#if XSIMD_WITH_AVX512F
-  return select(where, a, 0);
-#else
-  VISCULL_EACH_PART(Int,
-                    a.part[i] & Int::Native(xsimd::batch_bool_cast<int32_t>(where.part[i]).data));
-#endif
-}
-
-VISCULL_INLINE Int unless(const Mask& where, const Int& a) {
-#if XSIMD_WITH_AVX512F
-  return select(where, 0, a);
-#else
-  VISCULL_EACH_PART(
-      Int, xsimd::bitwise_andnot(a.part[i],
-                                 Int::Native(xsimd::batch_bool_cast<int32_t>(where.part[i]).data)));
-#endif
-}
-
-VISCULL_INLINE Mask unless(const Mask& where, const Mask& a) {
-  VISCULL_EACH_PART(Mask, xsimd::bitwise_andnot(a.part[i], where.part[i]));
-}
-
-VISCULL_INLINE Float only(const Mask& where, const Float& a) {
-  const Int bits = only(where, float_bits(a));
-  VISCULL_EACH_PART(Float, xsimd::bitwise_cast<float>(bits.part[i]));
-}
-
 // Flips the sign of `a` where `b` is negative.
-VISCULL_INLINE Float times_sign(const Float& a, const Float& b) { return a ^ (b & -0.f); }
+VISCULL_INLINE FloatPart times_sign(const FloatPart& a, const FloatPart& b) {
+  return a ^ (b & -0.f);
+}
 
 VISCULL_INLINE float least(const Float& a) {
   Float::Native folded = a.part[0];
@@ -185,6 +198,29 @@ VISCULL_INLINE float least(const Float& a) {
   return _mm_cvtss_f32(_mm_min_ss(four, _mm_movehdup_ps(four)));
 #else
   return xsimd::reduce_min(folded);
+#endif
+}
+
+// a * xs + b * ys + c * zs + d, worked out in float64.
+VISCULL_INLINE FloatPart linear_in_double(double a, const double* xs, double b, const double* ys,
+                                          double c, const double* zs, double d) {
+  using Double = xsimd::batch<double>;
+  const auto half = [&](int first) {
+    const auto term = [&](double factor, const double* values, Double sum) {
+      return xsimd::fma(Double::load_unaligned(values + first), Double(factor), sum);
+    };
+    return term(a, xs, term(b, ys, term(c, zs, Double(d))));
+  };
+  const Double low = half(0), high = half(Double::size);
+#if XSIMD_WITH_AVX512F
+  VISCULL_EACH_PART(FloatPart, _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(low)),
+                                                  _mm512_cvtpd_ps(high), 1));
+#elif XSIMD_WITH_AVX2
+  VISCULL_EACH_PART(FloatPart, _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low)));
+#elif XSIMD_WITH_NEON
+  VISCULL_EACH_PART(FloatPart, vcvt_high_f32_f64(vcvt_f32_f64(low), high));
+#else
+  VISCULL_EACH_PART(FloatPart, _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high)));
 #endif
 }
 
@@ -274,6 +310,19 @@ VISCULL_INLINE void store_window(float* to, size_t stride, const Float& values) 
 #endif
 }
 
+// Four values, each repeated along one row of a window.
+VISCULL_INLINE Float load_along_rows(const float* from) {
+#if XSIMD_WITH_AVX512F
+  const __m512i rows = _mm512_setr_epi32(0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 3);
+  VISCULL_EACH_PART(Float, _mm512_permutexvar_ps(rows, _mm512_broadcast_f32x4(_mm_loadu_ps(from))));
+#elif XSIMD_WITH_AVX2
+  VISCULL_EACH_PART(
+      Float, _mm256_blend_ps(_mm256_set1_ps(from[2 * i]), _mm256_set1_ps(from[2 * i + 1]), 0xf0));
+#else
+  VISCULL_EACH_PART(Float, Float::Native(from[i]));
+#endif
+}
+
 // The column and the row of each lane in a window, times `step`.
 template <class T, int step = 1>
 VISCULL_INLINE Lanes<T> lane_columns() {
@@ -294,16 +343,6 @@ template <class T>
 VISCULL_INLINE Lanes<T> lane_numbers() {
   static constexpr T kValues[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return Lanes<T>::load(kValues);
-}
-
-VISCULL_INLINE int lowest_bit(uint64_t bits) {
-#if defined(_MSC_VER)
-  unsigned long index;
-  _BitScanForward64(&index, bits);
-  return int(index);
-#else
-  return __builtin_ctzll(bits);
-#endif
 }
 
 // Writes the chosen lanes side by side and returns their end. There must be room for all sixteen.
@@ -336,40 +375,6 @@ VISCULL_INLINE int32_t* compress(int32_t* to, const Int& values, LaneBits chosen
   values.store(stored);
   for (; chosen; chosen &= chosen - 1) *to++ = stored[lowest_bit(chosen)];
   return to;
-#endif
-}
-
-VISCULL_INLINE void prefetch(const void* address) {
-#if defined(_MSC_VER)
-  (void)address;
-#else
-  __builtin_prefetch(address);
-#endif
-}
-
-template <int count>
-VISCULL_INLINE void prefetch_lines(const void* address) {
-  for (int line = 0; line < count; ++line) prefetch(static_cast<const char*>(address) + 64 * line);
-}
-
-// `for (int lane : each_lane(bits))` visits the set bits, lowest first.
-struct each_lane {
-  LaneBits bits;
-
-  VISCULL_INLINE each_lane begin() const { return *this; }
-  VISCULL_INLINE each_lane end() const { return {0}; }
-  VISCULL_INLINE bool operator!=(each_lane) const { return bits != 0; }
-  VISCULL_INLINE int operator*() const { return lowest_bit(bits); }
-  VISCULL_INLINE void operator++() { bits &= bits - 1; }
-};
-
-VISCULL_INLINE LaneBits first_lanes(int count) { return (1u << count) - 1; }
-
-VISCULL_INLINE int count_lanes(LaneBits bits) {
-#if defined(_MSC_VER)
-  return int(__popcnt(bits));
-#else
-  return __builtin_popcount(bits);
 #endif
 }
 

@@ -11,6 +11,7 @@ inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 struct Vec3 {
   double at[3];
 
+  bool operator==(const Vec3&) const = default;
   VISCULL_INLINE double& operator[](int axis) { return at[axis]; }
   VISCULL_INLINE double operator[](int axis) const { return at[axis]; }
 };

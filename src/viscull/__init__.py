@@ -1,5 +1,6 @@
 """What can this camera see? Frustum and occlusion culling that never drops a visible object."""
 
+from viscull._buffer import OcclusionBuffer
 from viscull._camera import Camera
 from viscull._culler import Culler
 from viscull._mesh import Mesh
@@ -15,6 +16,7 @@ __all__ = [
     "Culler",
     "FormatError",
     "Mesh",
+    "OcclusionBuffer",
     "Scene",
     "Stats",
     "Visible",

@@ -1,4 +1,4 @@
-"""Checks on arguments. Each returns a private, contiguous copy, or raises and names the argument."""
+"""Checks on arguments. Each gives what the core takes, or raises and names the argument."""
 
 import math
 import numbers
@@ -11,9 +11,11 @@ from viscull import _core
 
 Floats = NDArray[np.float64]
 Axis = Literal["y", "z"]
+Merge = Literal["quick", "accurate"]
 Shape = tuple[int | None, ...]  # None stands for any length
 
 _T = TypeVar("_T")
+_IDENTITY = np.eye(4, 3)[None]
 
 
 def _as_numbers(name: str, value: ArrayLike, shapes: tuple[Shape, ...]) -> NDArray[Any]:
@@ -42,7 +44,7 @@ def _first_fault(name: str, array: NDArray[Any], good: NDArray[np.bool_]) -> str
 
 
 def floats(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
-    """Finite numbers in one of `shapes`."""
+    """A private copy of finite numbers in one of `shapes`."""
     array = np.array(_as_numbers(name, value, shapes), dtype=np.float64, order="C")
     good = np.abs(array) <= _core.COORDINATE_LIMIT
     if not good.all():
@@ -66,8 +68,40 @@ def triangles(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
     return np.ascontiguousarray(array, dtype=np.uint32)
 
 
-def affine(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
+def vertices_in_place(value: ArrayLike) -> tuple[NDArray[Any], float]:
+    """Copies only if it must. Also gives the size of the largest coordinate."""
+    array = _as_numbers("vertices", value, ((None, 3),))
+    array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "CA")
+    reach = max(float(array.max(initial=0)), -float(array.min(initial=0)))
+    if not reach <= _core.COORDINATE_LIMIT:
+        floats("vertices", array, (None, 3))
+    return array, reach
+
+
+def triangles_in_place(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
+    array = _as_numbers("triangles", value, ((None, 3),))
+    is_signed = array.dtype.kind == "i"
+    if array.size and (array.dtype.kind == "u" or (is_signed and array.min() >= 0)):
+        if array.max() < vertex_count:
+            return np.require(array, np.uint32, "CA")
+    return triangles(array, vertex_count)
+
+
+def boxes(lo: ArrayLike, hi: ArrayLike) -> tuple[Floats, Floats]:
+    least = floats("lo", lo, (None, 3), (3,)).reshape(-1, 3)
+    greatest = floats("hi", hi, (None, 3), (3,)).reshape(-1, 3)
+    if len(least) != len(greatest):
+        raise ValueError(f"lo has {len(least)} corners, but hi has {len(greatest)}")
+    if (inverted := least > greatest).any():
+        box = inverted.argmax() // 3
+        raise ValueError(f"lo must not exceed hi, but box {box} is {least[box]} to {greatest[box]}")
+    return least, greatest
+
+
+def affine(name: str, value: ArrayLike | None, *shapes: Shape) -> Floats:
     """Transforms as the core takes them, (n, 4, 3): three rows, then the translation."""
+    if value is None:
+        return _IDENTITY
     matrices = floats(name, value, *shapes).reshape(-1, 4, 4)
     # An inverse worked out in float32 leaves this much in the last row.
     good = (np.abs(matrices[:, 3] - (0, 0, 0, 1)) <= 1e-6).all(axis=1)
@@ -113,6 +147,12 @@ def axis(value: object) -> Axis:
     if isinstance(value, str) and value.lower() in ("y", "z"):
         return "y" if value.lower() == "y" else "z"
     raise ValueError(f'up must be "y" or "z", not {value!r}')
+
+
+def merge_rule(value: object) -> _core.MergeRule:
+    if isinstance(value, str) and value in ("quick", "accurate"):
+        return _core.MergeRule[value.upper()]
+    raise ValueError(f'merge must be "quick" or "accurate", not {value!r}')
 
 
 def instance(name: str, value: object, kind: type[_T]) -> _T:

@@ -10,8 +10,6 @@ from viscull._mesh import Mesh
 
 Ids = NDArray[np.uint32]
 
-_IDENTITY = _checks.affine("transforms", np.eye(4), (4, 4))
-
 
 class Scene:
     """The objects that a camera may see. Ids count from 0 in the order of adding.
@@ -51,9 +49,7 @@ class Scene:
             One name for all the objects, or one for each.
         """
         _checks.instance("mesh", mesh, Mesh)
-        placed = _IDENTITY
-        if transforms is not None:
-            placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
+        placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
         hider = _occluder_of(mesh, occluder)
         labels = _labels(names, len(placed))
         with self._adding:
@@ -68,15 +64,7 @@ class Scene:
 
         They can be hidden, and never hide.
         """
-        least = _checks.floats("lo", lo, (None, 3), (3,)).reshape(-1, 3)
-        greatest = _checks.floats("hi", hi, (None, 3), (3,)).reshape(-1, 3)
-        if len(least) != len(greatest):
-            raise ValueError(f"lo has {len(least)} corners, but hi has {len(greatest)}")
-        if (inverted := (least > greatest).any(axis=1)).any():
-            box = inverted.argmax()
-            raise ValueError(
-                f"lo must not exceed hi, but box {box} is {least[box]} to {greatest[box]}"
-            )
+        least, greatest = _checks.boxes(lo, hi)
         labels = _labels(names, len(least))
         with self._adding:
             return self._register(self._native.add_boxes(least, greatest), len(least), labels)

@@ -1,0 +1,112 @@
+// Where faces come from. A source gives each row of the projection at each corner, and says how far
+// rounding may have moved it.
+#pragma once
+
+#include "raster/projection.hpp"
+#include "raster/triangle_list.hpp"
+#include "scene/packet.hpp"
+#include "simd/lanes.hpp"
+
+namespace viscull::VISCULL_ISA {
+
+class PacketSource {
+ public:
+  const Faces& faces;
+
+  VISCULL_INLINE PacketSource(const Projection& projection, const Packet& packet)
+      : faces(packet), packet_(packet), rows_(projection.about(packet.origin)) {
+    for (int row = 0; row < kRows; ++row) {
+      spread_[row] = 0;
+      for (int axis = 0; axis < 3; ++axis)
+        spread_[row] += magnitude(rows_.column[axis][row]) * packet.extent[axis];
+      rounding_[row] = kRowRounding * (magnitude(rows_.column[3][row]) + spread_[row]);
+    }
+  }
+
+  // For the register's worth of lanes from `first`.
+  VISCULL_INLINE FloatPart value(int row, int corner, int first) const {
+    FloatPart sum = rows_.column[3][row];
+    for (int axis = 0; axis < 3; ++axis) {
+      sum = fma(FloatPart::load(packet_.row(corner, axis) + first), rows_.column[axis][row], sum);
+    }
+    return sum;
+  }
+
+  VISCULL_INLINE float rounding(int row) const { return rounding_[row]; }
+  VISCULL_INLINE float lower_bound(int row) const { return rows_.column[3][row] - spread_[row]; }
+  VISCULL_INLINE Vec3 position(int corner, int lane) const {
+    return packet_.position(corner, lane);
+  }
+
+ private:
+  // A value takes six float32 roundings: of its factors, of the offsets, and four in the sum.
+  static constexpr float kRowRounding = 6 * 0x1p-24f;
+
+  const Packet& packet_;
+  LocalProjection rows_;
+  float spread_[kRows];  // the most by which a row differs between the origin and a corner
+  float rounding_[kRows];
+};
+
+// Sixteen triangles of a list at a time. They may lie far apart, so they are transformed in
+// float64.
+class ListSource {
+ public:
+  Faces faces{};
+
+  VISCULL_INLINE ListSource(const Projection& projection, const TriangleList& list)
+      : projection_(projection), list_(list) {
+    faces.opaque = kAllLanes;
+    faces.back_seen = faces.back_hides = list.two_sided ? kAllLanes : 0;
+    for (int row = 0; row < kRows; ++row) {
+      const double reach =
+          magnitude(projection.column[3][row]) +
+          dot(magnitudes(projection.normal(row)), {list.reach, list.reach, list.reach});
+      rounding_[row] = float(reach < 1e37 ? 0x1p-50 * reach : kInfinity);
+    }
+  }
+
+  VISCULL_INLINE void fetch(size_t first) {
+    faces.count = uint16_t(lesser<size_t>(list_.triangle_count - first, kLanes));
+    if (list_.is_double) {
+      gather(static_cast<const double*>(list_.vertices), list_.indices + 3 * first);
+    } else {
+      gather(static_cast<const float*>(list_.vertices), list_.indices + 3 * first);
+    }
+  }
+
+  VISCULL_INLINE FloatPart value(int row, int corner, int first) const {
+    const auto& at = positions_[lesser(corner, 2)];
+    return linear_in_double(projection_.column[0][row], at[0] + first, projection_.column[1][row],
+                            at[1] + first, projection_.column[2][row], at[2] + first,
+                            projection_.column[3][row]);
+  }
+
+  VISCULL_INLINE float rounding(int row) const { return rounding_[row]; }
+  VISCULL_INLINE float lower_bound(int) const { return -float(kInfinity); }
+
+  VISCULL_INLINE Vec3 position(int corner, int lane) const {
+    return {positions_[corner][0][lane], positions_[corner][1][lane], positions_[corner][2][lane]};
+  }
+
+ private:
+  template <class Real>
+  VISCULL_INLINE void gather(const Real* vertices, const uint32_t* indices) {
+    const size_t last = list_.vertex_count - 1;
+    for (int lane = 0; lane < faces.count; ++lane) {
+      for (int corner = 0; corner < 3; ++corner) {
+        // The indices were checked, but they are the caller's memory, which another thread may
+        // change.
+        const Real* vertex = vertices + 3 * lesser<size_t>(*indices++, last);
+        for (int axis = 0; axis < 3; ++axis) positions_[corner][axis][lane] = vertex[axis];
+      }
+    }
+  }
+
+  const Projection& projection_;
+  const TriangleList& list_;
+  alignas(64) double positions_[3][3][kLanes] = {};
+  float rounding_[kRows];
+};
+
+}  // namespace viscull::VISCULL_ISA

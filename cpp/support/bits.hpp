@@ -1,0 +1,62 @@
+// Scalar operations that C++ has no portable, always inlined form of.
+#pragma once
+
+#include <cstdint>
+
+#include "support/inline.hpp"
+
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+
+namespace viscull {
+
+// One bit per lane.
+using LaneBits = uint32_t;
+inline constexpr LaneBits kAllLanes = 0xffff;
+
+VISCULL_INLINE int lowest_bit(uint64_t bits) {
+#if defined(_MSC_VER)
+  unsigned long index;
+  _BitScanForward64(&index, bits);
+  return int(index);
+#else
+  return __builtin_ctzll(bits);
+#endif
+}
+
+VISCULL_INLINE void prefetch(const void* address) {
+#if defined(_MSC_VER)
+  (void)address;
+#else
+  __builtin_prefetch(address);
+#endif
+}
+
+template <int count>
+VISCULL_INLINE void prefetch_lines(const void* address) {
+  for (int line = 0; line < count; ++line) prefetch(static_cast<const char*>(address) + 64 * line);
+}
+
+// `for (int lane : each_lane(bits))` visits the set bits, lowest first.
+struct each_lane {
+  LaneBits bits;
+
+  VISCULL_INLINE each_lane begin() const { return *this; }
+  VISCULL_INLINE each_lane end() const { return {0}; }
+  VISCULL_INLINE bool operator!=(each_lane) const { return bits != 0; }
+  VISCULL_INLINE int operator*() const { return lowest_bit(bits); }
+  VISCULL_INLINE void operator++() { bits &= bits - 1; }
+};
+
+VISCULL_INLINE LaneBits first_lanes(int count) { return (1u << count) - 1; }
+
+VISCULL_INLINE int count_lanes(LaneBits bits) {
+#if defined(_MSC_VER)
+  return int(__popcnt(bits));
+#else
+  return __builtin_popcount(bits);
+#endif
+}
+
+}  // namespace viscull
