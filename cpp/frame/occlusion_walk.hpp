@@ -15,7 +15,8 @@ class OcclusionWalk {
  public:
   OcclusionWalk(const World& world, const Pace& pace, Scratch& scratch)
       : world_(world),
-        pace_(pace),
+        deadline_(pace.deadline),
+        draws_everything_(pace.draws_everything),
         scratch_(scratch),
         canvas_(scratch.canvas),
         view_(scratch.canvas.view),
@@ -35,6 +36,8 @@ class OcclusionWalk {
   }
 
  private:
+  static constexpr size_t kLongestShelf = 4096;
+
   // A lane of a group. It is a copy, since opening a node may move the groups.
   struct Child {
     Rect rect;
@@ -88,15 +91,19 @@ class OcclusionWalk {
     return lanes ? lanes & boxes.place(view_, group) : 0;
   }
 
+  // What hides nothing waits until all that does has had its turn.
+  VISCULL_INLINE Int buckets_of(const Group& group) const {
+    const Float nearness = Float::load(group.nearness);
+    return select(mask_of(group.node->occluders),
+                  queue_.buckets(view_.parallel ? -nearness : 1.f / nearness), DepthQueue::kLast);
+  }
+
   VISCULL_NOINLINE void enqueue(const Node& node, PlaneBits planes, uint32_t candidate) {
     const auto first = uint32_t(scratch_.groups.size() * kLanes);
     const LaneBits lanes = open(node, planes, candidate);
     if (!lanes) return;
-    const Float nearness = Float::load(scratch_.groups[first / kLanes].nearness);
-    const Int by_depth = queue_.buckets(view_.parallel ? -nearness : 1.f / nearness);
-    // What hides nothing waits until all that does has had its turn.
     int32_t buckets[kLanes];
-    select(mask_of(node.occluders), by_depth, DepthQueue::kLast).store(buckets);
+    buckets_of(scratch_.groups[first / kLanes]).store(buckets);
     for (const int lane : each_lane{lanes}) queue_.push(first + lane, buckets[lane]);
 
     for (const int lane : each_lane{lanes & node.leaves}) {
@@ -119,9 +126,11 @@ class OcclusionWalk {
     const Object& object = object_of(child.candidate);
     const bool hides = object.hides && child.hides;
     Evidence& evidence = scratch_.candidates[child.candidate].evidence;
-    if (evidence.sight != Sight::kUnseen && !pace_.draws_everything) {
-      if (hides) shelve(number);
-    } else if (may_show(child.rect, child.nearness, kNothing)) {
+    if (evidence.sight != Sight::kUnseen && !draws_everything_) {
+      if (hides) shelf_.add(number);
+      if (shelf_.size() > kLongestShelf) give_up_shelf();
+    } else if ((hides || evidence.sight == Sight::kUnseen) &&
+               may_show(child.rect, child.nearness, kNothing)) {
       if (!child.is_leaf)
         return enqueue(object.shape.nodes[child.index], child.planes, child.candidate);
       use_packet(child.candidate, object.shape.packets[child.index], hides, evidence);
@@ -147,7 +156,7 @@ class OcclusionWalk {
 
   VISCULL_INLINE void use_packet(uint32_t candidate, const Packet& packet, bool hides,
                                  Evidence& evidence) {
-    out_of_time_ = out_of_time_ || (pace_.deadline && nanoseconds_now() >= pace_.deadline);
+    out_of_time_ = out_of_time_ || (deadline_ && nanoseconds_now() >= deadline_);
     if (out_of_time_) {
       evidence.sight = Sight::kAssumed;
     } else {
@@ -156,9 +165,15 @@ class OcclusionWalk {
     }
   }
 
-  VISCULL_INLINE void shelve(uint32_t number) {
-    if (shelf_.full()) return draw_now(number);
-    shelf_.add(scratch_.groups[number / kLanes], number);
+  // A scene with this much in sight gains less from the shelf than searching it costs.
+  VISCULL_NOINLINE void give_up_shelf() {
+    draws_everything_ = true;
+    while (shelf_.size()) {
+      const uint32_t number = shelf_.take_any();
+      int32_t buckets[kLanes];
+      buckets_of(scratch_.groups[number / kLanes]).store(buckets);
+      queue_.push(number, buckets[number % kLanes]);
+    }
   }
 
   // Draws a packet, or shelves the children of a node.
@@ -174,7 +189,7 @@ class OcclusionWalk {
     const Node& node = shape.nodes[child.index];
     const auto first = uint32_t(scratch_.groups.size() * kLanes);
     for (const int lane : each_lane{open(node, child.planes, child.candidate) & node.occluders})
-      shelve(first + lane);
+      shelf_.add(first + lane);
   }
 
   // Whether shows() stays true while the shelf is emptied of what could hide `place`. An object's
@@ -254,7 +269,8 @@ class OcclusionWalk {
   }
 
   const World& world_;
-  const Pace pace_;
+  const int64_t deadline_;
+  bool draws_everything_;
   Scratch& scratch_;
   Canvas& canvas_;
   const View& view_;

@@ -18,14 +18,6 @@ struct alignas(64) Footprints {
   VISCULL_INLINE Rect rect(int lane) const {
     return {left[lane], top[lane], right[lane], bottom[lane]};
   }
-
-  VISCULL_INLINE void copy(int to, const Footprints& other, int from) {
-    left[to] = other.left[from];
-    top[to] = other.top[from];
-    right[to] = other.right[from];
-    bottom[to] = other.bottom[from];
-    nearness[to] = other.nearness[from];
-  }
 };
 
 // A node whose children wait their turn. A child is known by 16 * the group's index + its lane.
@@ -34,12 +26,6 @@ struct Group : Footprints {
   uint32_t next[kLanes];  // in the queue
   const Node* node;
   uint32_t candidate;  // whose mesh the node belongs to, or kNothing for the scene's tree
-};
-
-// Sixteen children that could hide things, and are not drawn until a query needs them.
-struct ShelfRow : Footprints {
-  int32_t candidate[kLanes];
-  uint32_t child[kLanes];
 };
 
 // An object whose box was not hidden when its turn came.
@@ -64,9 +50,6 @@ struct Part {
 };
 
 inline constexpr int kBuckets = 2048;
-// Every query that is not hidden at once searches the whole shelf, so it must not grow with the
-// scene.
-inline constexpr int kShelfSize = 512;
 
 // How a frame is to be walked.
 struct Pace {
@@ -82,9 +65,10 @@ struct Scratch {
   Buffer<Candidate> candidates;
   Buffer<Branch> branches;
   Buffer<Part> parts;
+  Buffer<uint32_t> shelf_children;
+  Buffer<int32_t> shelf_cells;
   Buffer<uint32_t> ids;  // the answer
   uint32_t bucket_heads[kBuckets];
-  ShelfRow shelf[kShelfSize / kLanes];
 };
 
 }  // namespace viscull

@@ -63,6 +63,7 @@ VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, co
     const int count = lesser(int(end - job), kRound);
     for (int index = 0; index < count; ++index) {
       const int tile = job[index] >> 4;
+      prefetch_lines<3>(pool + slots[tile]);
       const DrawnPolygon polygon{polygons, job[index] & (kLanes - 1)};
       const int x = (tile & ((1 << shift) - 1)) * kTileWidth, y = (tile >> shift) * kTileHeight;
       incoming[index].coverage = polygon.coverage(x, y);
