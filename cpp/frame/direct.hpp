@@ -12,7 +12,7 @@ VISCULL_NOINLINE inline void draw_list(Canvas& canvas, const Projection& project
   for (size_t first = 0; first < list.triangle_count; first += kLanes) {
     source.fetch(first);
     each_batch(canvas, projection, mirrored, source, [&](Roles roles, int) {
-      if (roles.hiding) draw(canvas, roles.hiding);
+      draw(canvas, roles);
       return false;
     });
   }

@@ -72,7 +72,7 @@ VISCULL_INLINE LaneBits outside_frustum(const Source& source, LaneBits lanes) {
       if (!((lanes & ~outside) >> first & first_lanes(kNativeLanes))) break;
       const float beyond = -source.rounding(row);
       MaskPart all = source.value(row, 0, first) < beyond;
-      for (int corner = 1; corner < 4; ++corner)
+      for (int corner = 1; corner < (source.faces.pairs ? 4 : 3); ++corner)
         all = all & (source.value(row, corner, first) < beyond);
       outside |= all.bits() << first;
     }

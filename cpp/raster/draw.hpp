@@ -7,37 +7,39 @@
 
 namespace viscull::VISCULL_ISA {
 
-using DrawnPolygon = Polygon<Edges::kAsDrawn>;
-
 // A job is a tile's index times sixteen, plus a polygon's lane.
-VISCULL_INLINE int32_t* add_jobs(DepthBuffer& buffer, const DrawnPolygon& polygon, int32_t* jobs) {
+template <class DrawnPolygon>
+VISCULL_INLINE int32_t* add_small(const DepthBuffer& buffer, const DrawnPolygon& polygon,
+                                  int32_t* jobs) {
+  const TileRange range = TileRange::of(polygon.box());
+  const int stride = 1 << buffer.row_shift, first = range.top * stride + range.left;
+  const bool wide = range.right != range.left, tall = range.bottom != range.top;
+  const float nearest = polygon.all.nearest[polygon.lane];
+  const int32_t job = first * kLanes + polygon.lane;
+  const float* const bounds = &buffer.bounds[first];
+  const auto add = [&](int step, bool touched) {
+    *jobs = job + step * kLanes;
+    jobs += touched & (nearest > bounds[step]);
+  };
+  add(0, true);
+  add(1, wide);
+  add(stride, tall);
+  add(stride + 1, wide & tall);
+  return jobs;
+}
+
+template <class DrawnPolygon>
+VISCULL_INLINE int32_t* add_large(DepthBuffer& buffer, const DrawnPolygon& polygon, Spans& spans,
+                                  int32_t* jobs) {
   const TileRange range = TileRange::of(polygon.box());
   const int shift = buffer.row_shift, stride = 1 << shift;
   float* const bounds = buffer.bounds.data();
-
-  if (range.is_small()) {
-    const int first = (range.top << shift) + range.left;
-    const bool wide = range.right != range.left, tall = range.bottom != range.top;
-    const float nearest = polygon.all.nearest[polygon.lane];
-    const auto add = [&](int tile, bool touched) {
-      *jobs = tile * kLanes + polygon.lane;
-      jobs += touched & (nearest > bounds[tile]);
-    };
-    add(first, true);
-    add(first + 1, wide);
-    add(first + stride, tall);
-    add(first + stride + 1, wide & tall);
-    return jobs;
-  }
-
   const Int window_jobs = ((lane_rows<int32_t>() << shift) + lane_columns<int32_t>()) << 4;
-  any_window(polygon, range, shift, [&](const Window& window) {
+  any_window(polygon, range, shift, spans, [&](const Window& window) {
     const Float bound = load_window(bounds + window.first_tile, stride);
     const Mask ahead = polygon.nearest(kInTile, window.x, window.y) > bound;
-    if ((window.filled & ahead).bits()) {
-      const Float raised = max(bound, polygon.farthest(kInTile, window.x, window.y));
-      store_window(bounds + window.first_tile, stride, select(window.filled, raised, bound));
-    }
+    const Float raised = max(bound, polygon.farthest(kInTile, window.x, window.y));
+    store_window(bounds + window.first_tile, stride, select(window.filled, raised, bound));
     const LaneBits crossed = unless(window.filled, window.touched & ahead).bits();
     jobs = compress(jobs, window_jobs + (window.first_tile * kLanes + polygon.lane), crossed);
     return false;
@@ -45,7 +47,7 @@ VISCULL_INLINE int32_t* add_jobs(DepthBuffer& buffer, const DrawnPolygon& polygo
   return jobs;
 }
 
-template <MergeRule rule>
+template <class DrawnPolygon, MergeRule rule>
 VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, const int32_t* job,
                                const int32_t* end) {
   const int shift = buffer.row_shift;
@@ -86,25 +88,54 @@ VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, co
   buffer.pool_used = used;
 }
 
-VISCULL_NOINLINE inline void draw(Canvas& canvas, LaneBits lanes) {
+// Those for which TileRange::is_small.
+VISCULL_INLINE LaneBits small_polygons(const Polygons& polygons) {
+  const auto fits = [](const int32_t* first, const int32_t* end, int size) {
+    return Int::load(end) - (Int::load(first) & -size) <= 2 * size;
+  };
+  return (fits(polygons.left, polygons.right, kTileWidth) &
+          fits(polygons.top, polygons.bottom, kTileHeight))
+      .bits();
+}
+
+template <class DrawnPolygon>
+VISCULL_NOINLINE void draw_as(Canvas& canvas, LaneBits lanes) {
   const Polygons& polygons = canvas.polygons;
   DepthBuffer& buffer = canvas.buffer;
   // Room for one polygon's jobs, on top of a batch that is worth running.
   constexpr int kBatch = 256;
-  canvas.jobs.reserve(buffer.bounds.size() + kBatch + kLanes);
+  canvas.jobs.reserve(buffer.bounds.size() + kBatch + 5 * kLanes);
   int32_t* const jobs = canvas.jobs.data();
-  while (lanes) {
-    int32_t* end = jobs;
-    for (; lanes && end - jobs < kBatch; lanes &= lanes - 1) {
-      end = add_jobs(buffer, {polygons, lowest_bit(lanes)}, end);
-    }
+  int32_t* end = jobs;
+  const auto run = [&] {
     canvas.work.tiles += end - jobs;
-    if (canvas.rule == MergeRule::kQuick) {
-      run_jobs<MergeRule::kQuick>(buffer, polygons, jobs, end);
-    } else {
-      run_jobs<MergeRule::kAccurate>(buffer, polygons, jobs, end);
-    }
+    const auto run_by_rule = canvas.rule == MergeRule::kQuick
+                                 ? run_jobs<DrawnPolygon, MergeRule::kQuick>
+                                 : run_jobs<DrawnPolygon, MergeRule::kAccurate>;
+    run_by_rule(buffer, polygons, jobs, end);
+    end = jobs;
+  };
+
+  // Each step takes all its polygons in turn, so that none waits for its own last result.
+  const LaneBits large = lanes & ~small_polygons(polygons);
+  Spans spans[kLanes];
+  for (const int lane : each_lane{large})
+    DrawnPolygon{polygons, lane}.find_spans(unsigned(polygons.top[lane]) / kTileHeight,
+                                            spans[lane]);
+  for (const int lane : each_lane{large}) {
+    end = add_large(buffer, DrawnPolygon{polygons, lane}, spans[lane], end);
+    if (end - jobs > kBatch) run();
   }
+  for (const int lane : each_lane{lanes & ~large})
+    end = add_small(buffer, DrawnPolygon{polygons, lane}, end);
+  run();
+}
+
+// Draws those of canvas.polygons that hide things.
+VISCULL_INLINE void draw(Canvas& canvas, const Roles& roles) {
+  if (!roles.hiding) return;
+  if (roles.only_triangles) return draw_as<Polygon<Edges::kAsDrawn, 2>>(canvas, roles.hiding);
+  draw_as<Polygon<Edges::kAsDrawn>>(canvas, roles.hiding);
 }
 
 }  // namespace viscull::VISCULL_ISA

@@ -57,7 +57,7 @@ VISCULL_NOINLINE inline void rasterize(Canvas& canvas, const Projection& project
       roles.hiding &= left | ~roles.seen;
       if (left) evidence.sight = Sight::kWitnessed;
     }
-    if (hides && roles.hiding) draw(canvas, roles.hiding);
+    if (hides) draw(canvas, roles);
     return !hides && evidence.sight != Sight::kUnseen;
   });
   if (in_doubt) evidence.sight = Sight::kAssumed;

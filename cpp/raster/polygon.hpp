@@ -16,7 +16,8 @@ struct alignas(64) Spans {
 // What a polygon hides may err a little either way, but where it is seen must not fall short.
 enum class Edges { kAsDrawn, kWidened };
 
-template <Edges edges>
+// A triangle uses only two of each side's edges.
+template <Edges edges, int edges_per_side = kEdgesPerSide>
 struct Polygon {
   const Polygons& all;
   int lane;
@@ -31,8 +32,9 @@ struct Polygon {
     const Float at = to_float(rows), left = float(x);
     Float ends[2];
     for (int side = 0; side < 2; ++side) {
-      ends[side] = max(max(edge(side, 0, at), all.limit[side][lane]),
-                       max(edge(side, 1, at), edge(side, 2, at)));
+      ends[side] = all.limit[side][lane];
+      for (int index = 0; index < edges_per_side; ++index)
+        ends[side] = max(ends[side], edge(side, index, at));
     }
     return coverage_of(ends[kLeftSide] - left, ends[kRightSide] + (left + float(kTileWidth)),
                        unless(rows < all.top[lane], rows < all.bottom[lane]));
@@ -45,7 +47,7 @@ struct Polygon {
     Float widest[2], narrowest[2];
     for (int side = 0; side < 2; ++side) {
       widest[side] = narrowest[side] = all.limit[side][lane];
-      for (int index = 0; index < kEdgesPerSide; ++index) {
+      for (int index = 0; index < edges_per_side; ++index) {
         const Float first = edge(side, index, y),
                     last = edge(side, index, y + float(kTileHeight - 1));
         widest[side] = max(widest[side], min(first, last));
@@ -92,14 +94,14 @@ struct Window {
 
 // Calls visit(window) for windows that take in every tile the polygon touches, until it returns
 // true.
-template <Edges edges, class Visit>
-VISCULL_INLINE bool any_window(const Polygon<edges>& polygon, const TileRange& range, int row_shift,
-                               Visit visit) {
+// `spans` must be those from the range's first row.
+template <class Polygon, class Visit>
+VISCULL_INLINE bool any_window(const Polygon& polygon, const TileRange& range, int row_shift,
+                               Spans& spans, Visit visit) {
   const bool is_wide = range.right - range.left >= kWindow;
-  Spans spans;
   for (int row = range.top; row <= range.bottom; row += kWindow) {
     const int at = (row - range.top) % kLanes;
-    if (at == 0) polygon.find_spans(row, spans);
+    if (at == 0 && row != range.top) polygon.find_spans(row, spans);
     int left = range.left, right = range.right;
     if (is_wide) {
       const float *from = spans.touch_from + at, *to = spans.touch_to + at;

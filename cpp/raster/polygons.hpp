@@ -54,6 +54,7 @@ struct alignas(64) Corners {
 // Which of a batch's polygons can show their object, and which hide things. One bit per lane.
 struct Roles {
   uint32_t seen = 0, hiding = 0;
+  bool only_triangles = false;
 };
 
 }  // namespace viscull

@@ -105,7 +105,9 @@ VISCULL_INLINE bool polygon_shows(Canvas& canvas, const SeenPolygon& polygon, Wi
                          [&](int tile) { return shows_in_tile(canvas, polygon, tile, witness); });
   }
   if (!tiles_may_show(buffer, polygon.box(), nearest)) return false;
-  return any_window(polygon, range, buffer.row_shift, [&](const Window& window) {
+  Spans spans;
+  polygon.find_spans(range.top, spans);
+  return any_window(polygon, range, buffer.row_shift, spans, [&](const Window& window) {
     const Float bound = load_window(&buffer.bounds[window.first_tile], 1 << buffer.row_shift);
     const Mask behind = polygon.nearest(kInTile, window.x, window.y) < bound;
     for (const int lane : each_lane{unless(behind, window.touched).bits()}) {

@@ -10,6 +10,9 @@ namespace viscull::VISCULL_ISA {
 template <int... order>
 class PolygonSetup {
  public:
+  static constexpr int kOrder[] = {order...};
+  static constexpr bool kIsQuad = kOrder[2] != kOrder[3];
+
   VISCULL_INLINE PolygonSetup(Canvas& canvas, int first)
       : canvas_(canvas),
         out_(canvas.polygons),
@@ -46,9 +49,6 @@ class PolygonSetup {
   }
 
  private:
-  static constexpr int kOrder[] = {order...};
-  static constexpr bool kIsQuad = kOrder[2] != kOrder[3];
-
   VISCULL_INLINE FloatPart load(const float* lanes) const {
     return FloatPart::load(lanes + first_);
   }
@@ -115,8 +115,7 @@ class PolygonSetup {
   VISCULL_INLINE void set_edges(const FloatPart& area) const {
     // The box stands in for an edge that is more level than this.
     constexpr float kLevel = 1e-6f;
-    // No side has all four edges, so a quad's third can take every place that the others leave
-    // free.
+    // No side has all the edges, so the last can take every place that the others leave free.
     FloatPart spare_slope[2] = {0.f, 0.f}, spare_offset[2] = {kNoEdge, kNoEdge};
     const auto set_edge = [&](int edge, int place) {
       const FloatPart rise = times_sign(-dy(edge), area);
@@ -135,10 +134,14 @@ class PolygonSetup {
         }
       }
     };
-    if (kIsQuad) set_edge(2, -1);
+    set_edge(3, -1);
     set_edge(0, 0);
     set_edge(1, 1);
-    set_edge(3, 2);
+    if (kIsQuad) return set_edge(2, 2);
+    for (int side = 0; side < 2; ++side) {
+      store(out_.slope[side][2], FloatPart(0));
+      store(out_.offset[side][2], FloatPart(kNoEdge));
+    }
   }
 
   Canvas& canvas_;
@@ -151,7 +154,7 @@ class PolygonSetup {
 template <int... order>
 VISCULL_NOINLINE Roles set_up(Canvas& canvas, const Faces& faces, bool mirrored, LaneBits lanes,
                               LaneBits& folded) {
-  Roles roles;
+  Roles roles{.only_triangles = !PolygonSetup<order...>::kIsQuad};
   folded = 0;
   for (int first = 0; lanes >> first; first += kNativeLanes) {
     const LaneBits share = lanes & first_lanes(kNativeLanes) << first;

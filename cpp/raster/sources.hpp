@@ -76,7 +76,7 @@ class ListSource {
   }
 
   VISCULL_INLINE FloatPart value(int row, int corner, int first) const {
-    const auto& at = positions_[lesser(corner, 2)];
+    const auto& at = positions_[corner];
     return linear_in_double(projection_.column[0][row], at[0] + first, projection_.column[1][row],
                             at[1] + first, projection_.column[2][row], at[2] + first,
                             projection_.column[3][row]);
