@@ -140,7 +140,7 @@ class OcclusionWalk {
   VISCULL_NOINLINE void meet_object(uint32_t id, uint32_t number) {
     const Object& object = world_.objects[id];
     if (!object.judged_by_faces) {
-      if (!bounds_show(object, number, kNothing)) return;
+      if (object.kind == Object::kSphere && !bounds_show(object, number, kNothing)) return;
       if (!object.hides) return scratch_.ids.push(id);
     }
 
@@ -205,19 +205,17 @@ class OcclusionWalk {
     return false;
   }
 
-  VISCULL_NOINLINE bool stays_open(int tile, float nearness, uint32_t candidate) {
-    const DepthBuffer& buffer = canvas_.buffer;
-    return outlasts_shelf(buffer.tile_rect(tile), nearness, candidate,
-                          [&] { return !(nearness < buffer.bounds[tile]); });
+  VISCULL_NOINLINE bool stays_open(const Rect& rect, float nearness, int tile, uint32_t candidate) {
+    return outlasts_shelf(canvas_.buffer.tile_rect(tile), nearness, candidate,
+                          [&] { return rect_shows_in_tile(canvas_, rect, nearness, tile); });
   }
 
   VISCULL_INLINE bool may_show(const Rect& rect, float nearness, uint32_t candidate) {
     ++canvas_.work.queries;
     return any_open_tile(canvas_.buffer, rect, nearness,
-                         [&](int tile) { return stays_open(tile, nearness, candidate); });
+                         [&](int tile) { return stays_open(rect, nearness, tile, candidate); });
   }
 
-  // Pixel by pixel, unlike may_show, since it is the last word on some objects.
   VISCULL_NOINLINE bool bounds_show(const Object& object, uint32_t number, uint32_t candidate) {
     Child box = child_at(number);
     if (object.kind == Object::kSphere &&
@@ -225,12 +223,7 @@ class OcclusionWalk {
           narrow_to(view_, object.sphere, box.rect, box.nearness))) {
       return false;
     }
-    ++canvas_.work.queries;
-    return any_open_tile(canvas_.buffer, box.rect, box.nearness, [&](int tile) {
-      return outlasts_shelf(canvas_.buffer.tile_rect(tile), box.nearness, candidate, [&] {
-        return rect_shows_in_tile(canvas_, box.rect, box.nearness, tile);
-      });
-    });
+    return may_show(box.rect, box.nearness, candidate);
   }
 
   VISCULL_NOINLINE bool holds(const Witness& witness, uint32_t candidate) {

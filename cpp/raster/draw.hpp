@@ -37,9 +37,11 @@ VISCULL_INLINE int32_t* add_large(DepthBuffer& buffer, const DrawnPolygon& polyg
   const Int window_jobs = ((lane_rows<int32_t>() << shift) + lane_columns<int32_t>()) << 4;
   any_window(polygon, range, shift, spans, [&](const Window& window) {
     const Float bound = load_window(bounds + window.first_tile, stride);
-    const Mask ahead = polygon.nearest(kInTile, window.x, window.y) > bound;
-    const Float raised = max(bound, polygon.farthest(kInTile, window.x, window.y));
-    store_window(bounds + window.first_tile, stride, select(window.filled, raised, bound));
+    const Float nearness = polygon.farthest(kInTile, window.x, window.y);
+    // Where it is not wholly ahead of the tile's farthest block, it would rarely hide more.
+    const Mask ahead = nearness > bound;
+    store_window(bounds + window.first_tile, stride,
+                 select(window.filled & ahead, nearness, bound));
     const LaneBits crossed = unless(window.filled, window.touched & ahead).bits();
     jobs = compress(jobs, window_jobs + (window.first_tile * kLanes + polygon.lane), crossed);
     return false;

@@ -49,7 +49,8 @@ VISCULL_INLINE Blocks blocks_at(const DepthBuffer& buffer, int tile) {
 
 VISCULL_INLINE bool rect_shows_in_tile(Canvas& canvas, const Rect& rect, float nearness, int tile) {
   const DepthBuffer& buffer = canvas.buffer;
-  if (!buffer.slots[tile]) return !(nearness < buffer.bounds[tile]);
+  if (nearness < buffer.bounds[tile]) return false;
+  if (!buffer.slots[tile]) return true;
   ++canvas.work.tiles;
   const Int coverage = rect_coverage(rect, buffer.tile_rect(tile));
   return (blocks_at(buffer, tile).showing(coverage, nearness) != 0).bits();

@@ -10,7 +10,7 @@ namespace viscull::VISCULL_ISA {
 template <int... order>
 class PolygonSetup {
  public:
-  static constexpr int kOrder[] = {order...};
+  static constexpr int kOrder[4] = {order...};
   static constexpr bool kIsQuad = kOrder[2] != kOrder[3];
 
   VISCULL_INLINE PolygonSetup(Canvas& canvas, int first)
