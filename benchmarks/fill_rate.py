@@ -19,7 +19,7 @@ def triangles(side, size):
     return np.dstack([pixels, np.linspace(1000, 1, COUNT).repeat(3).reshape(-1, 3)])
 
 
-def measure(side, peer, rounds):
+def _measure(side, peer, rounds):
     """Milliseconds to clear and draw: ours, then the peer's if there is one."""
     lens = Lens.toward((0, 0, 0), (0, 0, 1))
     corners = triangles(side, lens.size)
@@ -35,3 +35,10 @@ def measure(side, peer, rounds):
 
     theirs = peer and peer.fill(corners, lens.size)
     return in_turns([ours, lambda _: theirs()] if peer else [ours], 1, rounds)
+
+
+def compare(peer, rounds):
+    for side in SIDES:
+        times = _measure(side, peer, rounds)
+        row = {"side in pixels": side, "ms": " / ".join(f"{each:.2f}" for each in times)}
+        yield row | {"speed": f"{times[1] / times[0]:.2f}x"} if peer else row

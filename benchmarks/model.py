@@ -1,4 +1,4 @@
-"""Scenes and cameras as plain arrays, for ground truth and peers, which must not rely on viscull."""
+"""Scenes and cameras as plain arrays, so that ground truth and peers need not rely on viscull."""
 
 import json
 import math

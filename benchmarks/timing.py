@@ -11,7 +11,7 @@ import viscull as vc
 
 
 def in_turns(contenders, views, rounds):
-    """Mean milliseconds per call. Each contender is called with every view's index in each round."""
+    """Mean milliseconds per call. In each round, each contender gets every view's index."""
     seconds = np.empty((len(contenders), rounds, views))
     for round_ in range(-1, rounds):  # the first warms up, and is overwritten
         for times, contender in zip(seconds, contenders, strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
 
-# The promise lets a pixel centre this close to an edge go to either side, and depths this close tie.
+# The promise lets a pixel centre this near an edge go to either side, and depths this close tie.
 EDGE_TOLERANCE = 1 / 32
 DEPTH_TOLERANCE = 1e-5
 

@@ -18,7 +18,16 @@ from tests.random_scenes import random_case
 
 seeds = st.integers(0, 2**32)
 FEW = settings(max_examples=max(settings().max_examples // 10, 1))
-OPTIONS = [{}, {"occlusion": False}]
+OPTIONS = [{}, {"occlusion": False}, {"merge": "accurate"}, {"threads": 2}, {"budget_ms": 0.02}]
+
+
+def check_depth(image, truth):
+    depth = image.ravel()
+    doubted = np.flatnonzero(depth < truth.depth)
+    # The worst, and a spread of the rest: most are only Embree's rounding.
+    doubted = doubted[np.argsort(depth[doubted] / truth.depth[doubted])]
+    for pixel in {*doubted[:8], *doubted[:: len(doubted) // 4 + 1]}:
+        assert depth[pixel] >= truth.least_depth_around(truth.pixels[pixel]) * (1 - 1e-6)
 
 
 def check_case(models, lens):
@@ -52,10 +61,7 @@ def test_the_buffer_is_never_nearer_than_the_scene(seed):
     lens = dataclasses.replace(lens, far=np.inf)
     scene, truth = build_scene(models), Truth(Soup(models), lens)
     for _ in each_simd():
-        depth = vc.Culler(scene)._depth(lens.camera).ravel()
-        doubted = np.flatnonzero(depth < truth.depth)
-        for pixel in doubted[np.argsort(depth[doubted] / truth.depth[doubted])[:20]]:
-            assert depth[pixel] >= truth.least_depth_around(truth.pixels[pixel]) * (1 - 1e-6)
+        check_depth(vc.Culler(scene)._depth(lens.camera), truth)
 
 
 @FEW

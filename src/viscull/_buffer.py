@@ -94,7 +94,7 @@ class OcclusionBuffer:
         *,
         faces: Faces = "front",
     ) -> Answers:
-        """Tests each triangle at pixel centres, without drawing it. The arguments are as for `draw`."""
+        """Tests each triangle at pixel centres, and draws none. The arguments are as for `draw`."""
         return self._native.test_triangles(*_triangle_list(vertices, triangles, transform, faces))
 
     def depth(self) -> NDArray[np.float32]:

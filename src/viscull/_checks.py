@@ -80,10 +80,9 @@ def vertices_in_place(value: ArrayLike) -> tuple[NDArray[Any], float]:
 
 def triangles_in_place(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
     array = _as_numbers("triangles", value, ((None, 3),))
-    is_signed = array.dtype.kind == "i"
-    if array.size and (array.dtype.kind == "u" or (is_signed and array.min() >= 0)):
-        if array.max() < vertex_count:
-            return np.require(array, np.uint32, "CA")
+    is_whole = array.dtype.kind in "iu" and array.size
+    if is_whole and (array.dtype.kind == "u" or array.min() >= 0) and array.max() < vertex_count:
+        return np.require(array, np.uint32, "CA")
     return triangles(array, vertex_count)
 
 

@@ -71,7 +71,7 @@ class Culler:
         if isinstance(camera, Camera):
             view = camera._view
             return Visible(self._native.cull(self._scene, view), (view,))
-        cameras = camera if np.iterable(camera) else [camera]
+        cameras: Iterable[object] = camera if np.iterable(camera) else [camera]
         views = [_checks.instance("camera", each, Camera)._view for each in cameras]
         return Visible(self._native.cull_all(self._scene, views), views)
 

@@ -28,7 +28,7 @@ TwoSidedOption = Annotated[
     bool | None,
     typer.Option(
         "--two-sided/--one-sided",
-        help="Whether back faces are drawn, if the file does not say. The default is safe for both.",
+        help="Whether back faces are drawn, if the file does not say. Unset is safe for both.",
         show_default=False,
     ),
 ]

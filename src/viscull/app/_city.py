@@ -26,7 +26,7 @@ def make_city(blocks: int = 30, seed: int = 0) -> tuple[Scene, Camera]:
     corners = _grid(blocks) * _PITCH
     is_open = ((corners >= square) & (corners < square + 2 * _PITCH))[:, ::2].all(axis=1)
     lot = (_PITCH - _STREET) / _LOTS
-    lots = (corners[~is_open, None] + (_grid(_LOTS) + (0.5, 0, 0.5)) * lot).reshape(-1, 3)
+    lots = (corners[~is_open, None] + (_grid(_LOTS) + np.array([0.5, 0, 0.5])) * lot).reshape(-1, 3)
     sizes = lot * random.uniform(0.9, 1, (len(lots), 3))
     sizes[:, 1] = 9 + random.lognormal(2, 0.8, len(lots))
     scene.add(house, _placed(lots, sizes), names="house")

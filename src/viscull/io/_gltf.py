@@ -12,7 +12,7 @@ from viscull.io._gltf_document import Document, Json, extension
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
-# Extensions that are read, or that move no vertex and make nothing transparent, by their beginnings.
+# The beginnings of extensions that are read, or that move no vertex and make nothing transparent.
 _UNDERSTOOD = (
     *("KHR_mesh_quantization", "KHR_node_visibility", "KHR_materials_"),
     *("KHR_texture_", "EXT_texture_", "MSFT_texture_", "KHR_lights_", "EXT_lights_", "KHR_xmp"),

@@ -102,7 +102,7 @@ def _mesh(
 
 
 def _clear_materials(folder: Path, libraries: str) -> Iterator[str]:
-    """The materials that can be seen through. A missing library leaves its own opaque, as in viewers."""
+    """The materials that can be seen through. A missing library's are opaque, as in viewers."""
     libraries = libraries.replace("\\", "/").strip('"')
     # One name with spaces, one saved with another machine's folders, or several names.
     for library in {libraries, Path(libraries).name, *libraries.split()}:

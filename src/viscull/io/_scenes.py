@@ -67,7 +67,7 @@ def _files_at(path: Path) -> list[Path]:
     with reading(path):
         path.stat()
         if path.is_dir():
-            # Names that begin with a dot are other programs' notes, as macOS leaves beside each file.
+            # Hidden files are other programs' notes, such as macOS leaves beside each mesh.
             found = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
         else:
             found = [path]

@@ -1,0 +1,86 @@
+"""Run `python -m benchmarks --help` in the repository's root."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from benchmarks import fill_rate, frames, memory, options, workloads
+from benchmarks.timing import load_peer, machine
+
+app = typer.Typer(add_completion=False, no_args_is_help=False)
+console = Console(width=160, highlight=False, markup=False)
+
+EVERY = workloads.STANDARD | workloads.MORE
+Peer = Annotated[
+    Path | None, typer.Option(help="An adapter for another culler: see docs/benchmarks.md.")
+]
+Rounds = Annotated[int, typer.Option(help="How often each view is timed.")]
+Scenes = Annotated[
+    list[str] | None, typer.Option("--scene", help=f"all, or any of: {', '.join(EVERY)}.")
+]
+
+
+def chosen(names):
+    names = list(EVERY) if names == ["all"] else names or workloads.STANDARD
+    if unknown := set(names) - set(EVERY):
+        raise typer.BadParameter(f"no scene is called {', '.join(unknown)}")
+    return (EVERY[name]() for name in names)
+
+
+def show(rows):
+    """Prints dictionaries as a Markdown table."""
+    rows = list(rows)
+    table = Table(*rows[0], box=box.MARKDOWN, caption=machine())
+    for row in rows:
+        table.add_row(*(str(row.get(heading, "")) for heading in rows[0]))
+    console.print(table)
+
+
+@app.callback(invoke_without_command=True)
+def main(context: typer.Context, peer: Peer = None, scenes: Scenes = None, rounds: Rounds = 31):
+    """With no command: time per frame, objects kept and visible objects dropped."""
+    if context.invoked_subcommand is None:
+        show(frames.compare(chosen(scenes), peer and load_peer(peer), rounds))
+
+
+@app.command()
+def fill(peer: Peer = None, rounds: Rounds = 15):
+    """Triangles of several sizes, drawn back to front."""
+    show(fill_rate.compare(peer and load_peer(peer), rounds))
+
+
+@app.command()
+def choices(scenes: Scenes = None, rounds: Rounds = 31):
+    """The merge rules, smaller buffers and threads, each against the default."""
+    show(options.compare(list(chosen(scenes)), rounds))
+
+
+@app.command()
+def budget(plot: Path = Path("budget.png"), scenes: Scenes = None):
+    """Plot the objects kept against the time budget."""
+    show(options.plot_budgets(chosen(scenes), plot))
+
+
+@app.command()
+def scaling(rounds: Rounds = 31):
+    """A city 196 times as large, and two cullers in two Python threads."""
+    show(options.scaling(rounds))
+
+
+@app.command()
+def start():
+    """Loading, the first frame, and the cost of a call."""
+    show(options.start_up())
+
+
+@app.command(name="memory")
+def bytes_used():
+    """Bytes per triangle and per instance."""
+    show(memory.measure())
+
+
+app(prog_name="python -m benchmarks")

@@ -1,0 +1,107 @@
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import viscull as vc
+from tests.helpers import wall_corners
+
+VIEW = ["--eye", "0,0,0", "--target", "0,0,1"]
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs the command beside walls.obj: three walls that face +z, at z = 5, 9 and -5."""
+    text = ""
+    for name, z in [("[red]near\x1b[2J", 5), ("far", 9), ("behind", -5)]:
+        text += (
+            f"o {name}\n"
+            + "".join(f"v {x} {y} {z}\n" for x, y, z in wall_corners(z))
+            + "f -1 -2 -3 -4\n"
+        )
+    (tmp_path / "walls.obj").write_text(text)
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "viscull", *map(str, arguments)]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result.stderr if status else result.stdout
+
+    return run
+
+
+def test_the_demo_reports_each_stage_and_saves_a_picture(run, tmp_path):
+    report = run("demo").replace(",", "")
+    total, frustum, occlusion, kept = (
+        int(re.search(rf"{label} +(\d+)", report)[1])
+        for label in ("objects", "frustum", "occlusion", "kept")
+    )
+    assert total == frustum + occlusion + kept
+    assert 20 < kept < occlusion / 10
+    assert len(np.unique(np.asarray(Image.open(tmp_path / "viscull-demo.png")))) > 100
+
+
+def test_info_shows_names_as_text(run):
+    report = run("info", "walls.obj", "--up", "z")
+    assert re.search(r"objects +3\b.*triangles +6\b.*up +z", report, re.DOTALL)
+    assert r"[red]near\x1b[2J, far, behind" in report
+
+
+@pytest.mark.parametrize(
+    ("options", "ids"),
+    [
+        (VIEW, [0, 1]),
+        ([*VIEW, "--two-sided"], [0]),
+        ([*VIEW, "--one-sided"], []),
+        ([*VIEW, "--two-sided", "--no-occlusion"], [0, 1]),
+        ([*VIEW, "--two-sided", "--near", "6", "--size", "64x48"], [1]),
+        (["--eye", "0", "0", "0", "--target", "0", "0", "-1", "--up", "z"], [2]),
+    ],
+)
+def test_json_is_all_that_is_printed(options, ids, run):
+    (view,) = json.loads(run("cull", "walls.obj", *options, "--json", "--picture", "p.png"))[
+        "views"
+    ]
+    assert (view["ids"], view["objects"]) == (ids, 3)
+
+
+def test_the_map_colours_objects_by_stage(run, tmp_path):
+    assert re.search(
+        r"0 +3 +1 +1 +1 ", run("cull", "walls.obj", *VIEW, "--two-sided", "--picture", "p.png")
+    )
+    column = np.asarray(Image.open(tmp_path / "p.png"), int)[20:600, -300]
+    # Rows run toward +z, so the kept wall, in blue, comes before the hidden one, in orange.
+    blueness = column[:, 2] - column[:, 0]
+    assert blueness.max() > 30 > -30 > blueness.min()
+    assert blueness.argmax() < blueness.argmin()
+
+
+def test_a_city_is_culled_as_the_library_culls_it(run, data):
+    city, cameras = data / "scenes/munich.glb", data / "scenes/munich.cameras.json"
+    views = json.loads(run("cull", city, "--cameras", cameras, "--json"))["views"]
+    culler = vc.Culler(vc.load(city))
+    assert [view["ids"] for view in views] == [
+        sorted(culler.cull(c).ids) for c in vc.load_cameras(cameras)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (["info", "[bold]absent.glb"], "[bold]absent.glb: No such file"),
+        (["cull", "walls.obj"], "--cameras"),
+        (["cull", "walls.obj", "--eye", "0,0,0"], "--target"),
+        (["cull", "walls.obj", "--eye", "0,0", "--target", "1,1,1"], "--eye must be like"),
+        (["cull", "walls.obj", "--eye", "1,1,1", "--target", "1,1,1"], "same point"),
+        (["cull", "walls.obj", "--cameras", "walls.obj"], "JSON"),
+        (["cull", "walls.obj", *VIEW, "--picture", "absent/p.png"], "absent/p.png"),
+        (["cull", "walls.obj", *VIEW, "--up", "x"], "--up"),
+    ],
+)
+def test_an_error_takes_one_line(arguments, complaint, run):
+    (line,) = run(*arguments, status=2).splitlines()
+    assert complaint in line

@@ -1,0 +1,125 @@
+"""Threads, the time budget, and huge meshes. Work is counted, never timed."""
+
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import trimesh
+
+import viscull as vc
+from benchmarks import generated
+from benchmarks.model import Lens, Model, build_scene
+from benchmarks.truth import Soup, Truth
+from tests.helpers import along_z, kept, scene_of, wall
+from viscull import _culler
+
+
+@pytest.fixture(scope="module")
+def halls():
+    workload = generated.halls(side=4)
+    return workload.scene, [lens.camera for lens in workload.lenses]
+
+
+@pytest.fixture(autouse=True)
+def many_cores(monkeypatch):
+    monkeypatch.setattr(_culler, "_usable_cores", lambda: 64)
+
+
+@pytest.mark.parametrize("threads", [2, 3, 8])
+def test_threads_give_repeatable_answers_that_are_as_tight(halls, threads):
+    scene, cameras = halls
+    alone, first, second = (
+        [culler.cull(camera).ids.tolist() for camera in cameras]
+        for culler in (vc.Culler(scene, threads=count) for count in (1, threads, threads))
+    )
+    assert first == second
+    assert sum(map(len, first)) == pytest.approx(sum(map(len, alone)), rel=0.05)
+
+
+def test_cullers_in_several_threads_agree(halls):
+    scene, cameras = halls
+
+    def run(_):
+        culler = vc.Culler(scene)
+        return [culler.cull(camera).ids.tolist() for camera in cameras]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(run, range(8))) == [run(0)] * 8
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_threaded_culler_works_after_a_fork(halls):
+    scene, cameras = halls
+    culler = vc.Culler(scene, threads=4)
+    expected = culler.cull(cameras[0]).ids.tolist()
+    context = multiprocessing.get_context("fork")
+    answers = context.Queue()
+    child = context.Process(
+        target=lambda: answers.put(culler.cull(cameras[0]).ids.tolist()), daemon=True
+    )
+    child.start()
+    assert answers.get(timeout=60) == expected
+
+
+def test_a_spent_budget_draws_nothing_and_keeps_all_that_is_in_view():
+    scene = scene_of(wall(10), wall(20), wall(-5))
+    visible = vc.Culler(scene, budget_ms=0).cull(along_z())
+    assert (sorted(visible.ids), visible.stats.triangles) == ([0, 1], 0)
+    assert kept(scene, budget_ms=60_000) == kept(scene, budget_ms=np.inf) == [0]
+
+
+def test_a_smaller_buffer_does_less_work_and_may_miss_a_slit():
+    scene = scene_of(wall(10, (-20, 0.002)), wall(10, (0.01, 20)), wall(20))
+    full, small = (vc.Culler(scene, buffer_scale=scale).cull(along_z()) for scale in (1, 0.25))
+    assert (sorted(full.ids), sorted(small.ids)) == ([0, 1, 2], [0, 1])
+    assert small.stats.tiles < full.stats.tiles / 2
+
+
+@pytest.fixture(scope="module")
+def scanned_ball():
+    ball = trimesh.creation.icosphere(8, 10)
+    assert len(ball.faces) > 1_000_000
+    return vc.Mesh(ball.vertices, ball.faces, two_sided=False)
+
+
+def test_one_huge_mesh_costs_a_few_clusters(scanned_ball):
+    visible = vc.Culler(scene_of(scanned_ball)).cull(vc.Camera.look_at((0, 0, 30), (0, 0, 0)))
+    assert list(visible.ids) == [0]
+    assert visible.stats.triangles < 2000
+
+
+def test_a_huge_mesh_is_drawn_only_where_it_hides_something(scanned_ball):
+    scene = scene_of(scanned_ball)
+    scene.add_spheres([(0, 0, -12), (3, 3, 0), (0, 20, -12)], 1)
+    visible = vc.Culler(scene).cull(vc.Camera.look_at((0, 0, 30), (0, 0, 0)))
+    assert sorted(visible.ids) == [0, 3]
+    assert visible.stats.triangles < 30_000
+
+
+def test_a_view_of_thousands_of_detailed_objects_keeps_the_promise(simd):
+    ball = trimesh.creation.icosphere(2)
+    spots = np.random.default_rng(0).uniform((-40, -25, 40), (40, 25, 70), (2500, 3))
+    models = [Model(ball.vertices, ball.faces, transforms=generated.placed(spots, 1.4))]
+    lens = Lens.toward((0, 0, 0), (0, 0, 1), size=(960, 540))
+    truth, ids = Truth(Soup(models), lens), vc.Culler(build_scene(models)).cull(lens.camera).ids
+    assert truth.dropped(ids) == []
+    assert len(ids) < 1.1 * len(truth.visible()) < len(spots)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"threads": 0},
+        {"threads": 1.5},
+        {"budget_ms": -1},
+        {"budget_ms": np.nan},
+        {"merge": "best"},
+        {"buffer_scale": 0},
+        {"buffer_scale": 2},
+    ],
+)
+def test_a_wrong_option_is_named(options):
+    with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+        vc.Culler(vc.Scene(), **options)

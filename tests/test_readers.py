@@ -1,0 +1,240 @@
+"""OBJ, PLY, STL, folders and transforms.json."""
+
+import json
+import struct
+
+import numpy as np
+import pytest
+import trimesh
+
+import viscull as vc
+from benchmarks import workloads
+from tests.helpers import along_z, kept, wall_corners
+
+WALL = "".join(f"v {x} {y} {z}\n" for x, y, z in wall_corners(5))
+# A C that opens toward +x, round the z axis. A fan from its first corner would cover the opening.
+NOTCHED = [
+    (9, -9, 5),
+    (-9, -9, 5),
+    (-9, 9, 5),
+    (9, 9, 5),
+    (9, 2, 5),
+    (-2, 2, 5),
+    (-2, -2, 5),
+    (9, -2, 5),
+]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(name, content):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+def with_balls_behind(path, **options):
+    """Whether a ball on the z axis, and one beside it, are kept."""
+    scene = vc.load(path, **options)
+    balls = scene.add_spheres([(0, 0, 10), (-10, 0, 10)], 1)
+    return vc.Culler(scene).cull(along_z()).mask[balls].tolist()
+
+
+def ply(encoding, vertices, polygons, alpha=None):
+    header = (
+        f"ply\nformat {encoding} 1.0\ncomment end_header follows\nelement vertex {len(vertices)}\n"
+        "property float x\nproperty double y\nproperty float32 z\nproperty uchar alpha\n"
+        f"element face {len(polygons)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    rows = [("fdfB", (*vertex, alpha or 255)) for vertex in vertices]
+    rows += [(f"B{len(polygon)}i", (len(polygon), *polygon)) for polygon in polygons]
+    if encoding == "ascii":
+        return (header + "".join(" ".join(map(str, row)) + "\n" for _, row in rows)).encode()
+    order = "<" if "little" in encoding else ">"
+    return header.encode() + b"".join(struct.pack(order + layout, *row) for layout, row in rows)
+
+
+def test_obj_gives_one_object_per_object_or_group(save):
+    far = WALL.replace("5.0\n", "9.0\n")
+    text = (
+        f"{WALL}f 1 2 3\no first one\nf -4/1 -3/1/1 -2//1 -1\n"
+        f"o b\n{far}g c\nf -4 -3 \\\n -2\ng d\nl 5 6\ng c\nf 5 7 8 # more\n"
+    )
+    scene = vc.load(save("things.obj", text), up="z")
+    assert (scene.names, scene.up) == (["things", "first one", "c", "d"], "z")
+    assert scene._native.snapshot().boxes()[:, 0, 2].round().tolist() == [5, 5, 9, 9]
+
+
+@pytest.mark.parametrize(
+    ("material", "hides"),
+    [
+        ("Kd 1 1 1", True),
+        ("d 1\nTr 1", True),
+        ("illum 4\nTf 1 1 1", True),
+        ("d 0.9", False),
+        ("Tr 0.1", False),
+        ("map_d leaf.png", False),
+        ("illum 7", False),
+    ],
+)
+def test_a_transparent_obj_material_hides_nothing(material, hides, save):
+    save("my materials.mtl", f"newmtl other\nd 0.5\nnewmtl the one\n{material}\n")
+    path = save("wall.obj", f"mtllib my materials.mtl\n{WALL}usemtl the one\nf 1 2 3 4\n")
+    assert with_balls_behind(path) == [not hides] * 2
+
+
+@pytest.mark.parametrize(("two_sided", "expected"), [(True, [0]), (False, [1]), (None, [0, 1])])
+def test_two_sided_supplies_what_a_file_does_not_say(two_sided, expected, save):
+    scene = vc.load(save("wall.obj", f"mtllib absent.mtl\n{WALL}f 4 3 2 1\n"), two_sided=two_sided)
+    scene.add_spheres([(0, 0, 10)], 1)
+    assert kept(scene) == expected
+
+
+def test_a_concave_obj_face_keeps_its_notch(save):
+    text = "".join(f"v {x} {y} {z}\n" for x, y, z in NOTCHED) + "f 1 2 3 4 5 6 7 8"
+    assert with_balls_behind(save("c.obj", text), two_sided=False) == [True, False]
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+def test_ply_faces_may_have_any_sizes(encoding, save):
+    polygons = [(0, 1, 7), (0, 1, 7), range(8), (1, 2, 5, 6), (0, 1, 7)]
+    path = save("c.ply", ply(encoding, NOTCHED, polygons))
+    assert vc.load(path)._triangle_count == 3 + 6 + 2
+    assert with_balls_behind(path, two_sided=False) == [True, False]
+    assert with_balls_behind(save("c.ply", ply(encoding, NOTCHED, polygons, alpha=100))) == [
+        True,
+        True,
+    ]
+
+
+def test_a_point_cloud_is_kept_by_its_bounds(save):
+    assert kept(vc.load([save("a.ply", ply("ascii", NOTCHED, [])), save("b.obj", WALL)])) == [0, 1]
+
+
+def exported(kind):
+    options = {
+        "stl_ascii": ("stl", {"file_type": "stl_ascii"}),
+        "ply_ascii": ("ply", {"file_type": "ply", "encoding": "ascii"}),
+    }
+    suffix, arguments = options.get(kind, (kind, {"file_type": kind}))
+    content = trimesh.creation.box((2, 4, 6)).export(**arguments)
+    return f"box.{suffix}", content.encode() if isinstance(content, str) else content
+
+
+@pytest.mark.parametrize("kind", ["obj", "ply", "ply_ascii", "stl", "stl_ascii"])
+def test_files_read_the_same_as_people_save_them(kind, save):
+    name, content = exported(kind)
+    paths = [save(name, content), save(name.upper(), content)]
+    if kind not in ("ply", "stl"):
+        paths.append(save("crlf " + name, b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n\r\n")))
+    for path in paths:
+        scene = vc.load(path)
+        assert (len(scene), scene._triangle_count, scene.bounds[1].tolist()) == (1, 12, [1, 2, 3])
+
+
+def test_a_binary_stl_may_begin_like_a_text_one(save):
+    assert vc.load(save("box.stl", b"solid " + exported("stl")[1][6:]))._triangle_count == 12
+
+
+@pytest.mark.parametrize("kind", ["ply", "ply_ascii", "stl", "stl_ascii"])
+def test_a_cut_off_file_is_refused(kind, save):
+    name, content = exported(kind)
+    for length in range(3, len(content.rstrip()) - 3, 11):
+        with pytest.raises(vc.FormatError, match=name):
+            vc.load(save(name, content[:length]))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "complaint"),
+    [
+        ("a.obj", WALL + "f 1 2 5", "out of range"),
+        ("a.obj", WALL + "f 0 1 2", "out of range"),
+        ("a.obj", WALL + "f 1 2", "line 5.*cut off"),
+        ("a.obj", "v 1 2 x", "line 1"),
+        ("a.obj", WALL + "v 0 nan 0\nf 1 2 5", "finite"),
+        ("a.obj", "<html></html>", "not an OBJ file"),
+        ("a.ply", ply("ascii", NOTCHED, [(0, 1, 8)]), "out of range"),
+        ("a.ply", "<html></html>", "does not begin with 'ply'"),
+        ("a.stl", "<html></html>", "not an STL file"),
+        ("a.fbx", "", r"\.glb, \.gltf"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_the_cause(name, content, complaint, save):
+    with pytest.raises(vc.FormatError, match=f"{name}: .*{complaint}"):
+        vc.load(save(name, content))
+
+
+def test_a_folder_gives_its_files_in_order(tmp_path, save):
+    with pytest.raises(vc.FormatError, match="no file"):
+        vc.load(tmp_path)
+    with pytest.raises(vc.FormatError, match=r"absent\.glb: No such file"):
+        vc.load(tmp_path / "absent.glb")
+    save("b.stl", exported("stl")[1]), save("a.ply", exported("ply")[1])
+    save("notes.txt", "text"), save("._a.ply", "not a mesh")
+    assert vc.load(str(tmp_path)).names == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "options"),
+    [("munich", "munich.glb", {}), ("etoile", "etoile", {"two_sided": True})],
+)
+def test_a_benchmark_scene_reads_as_trimesh_reads_it(name, file, options, data):
+    scene, workload = vc.load(data / "scenes" / file, **options), workloads.STANDARD[name]()
+    cameras = vc.load_cameras(data / "scenes" / f"{name}.cameras.json")
+    assert (len(scene), scene._triangle_count) == (
+        len(workload.scene),
+        workload.scene._triangle_count,
+    )
+    ours = [len(kept(scene, camera)) for camera in cameras]
+    theirs = [len(kept(workload.scene, lens.camera)) for lens in workload.lenses]
+    np.testing.assert_allclose(ours, theirs, rtol=0.03, atol=1)
+
+
+FRAME = {"transform_matrix": np.diag([-1, 1, -1, 1]).tolist()}
+
+
+@pytest.mark.parametrize(
+    ("root", "options", "same"),
+    [
+        (
+            {"w": 200, "h": 100, "fl_x": 50, "fl_y": 50, "cx": 100, "cy": 50},
+            {},
+            {"size": (200, 100)},
+        ),
+        (
+            {"w": 200.0, "h": 100.0, "fl_x": 50, "k1": 0},
+            {"size": (400, 200), "near": 2},
+            {"size": (400, 200), "near": 2},
+        ),
+        ({"w": 9, "frames": [FRAME | {"w": 200, "h": 100, "fl_x": 50}]}, {}, {"size": (200, 100)}),
+        ({"camera_angle_x": 2 * np.arctan(16 / 9)}, {}, {"size": (1920, 1080)}),
+        ({"camera_angle_x": np.pi / 2}, {"size": (800, 800)}, {"size": (800, 800)}),
+        (
+            {"camera_angle_x": 2 * np.arctan(2), "camera_angle_y": np.pi / 2},
+            {},
+            {"size": (2160, 1080)},
+        ),
+    ],
+)
+def test_transforms_json_gives_the_camera_that_it_describes(root, options, same, save):
+    (camera,) = vc.load_cameras(
+        save("transforms.json", json.dumps({"frames": [FRAME]} | root)), **options
+    )
+    np.testing.assert_allclose(camera._key(), along_z(far=np.inf, **same)._key(), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("root", "complaint"),
+    [
+        ({"camera_angle_x": 1, "k1": 0.1}, "distortion"),
+        ({"camera_angle_x": 1, "camera_model": "OPENCV_FISHEYE"}, "OPENCV_FISHEYE"),
+        ({"fl_x": 100}, "image size"),
+        ({}, "focal length"),
+        ({"camera_angle_x": 1, "frames": [{}]}, "transform_matrix"),
+        ({"camera_angle_x": 1, "frames": [{"transform_matrix": [[0] * 4] * 4}]}, "singular"),
+    ],
+)
+def test_faulty_cameras_are_refused_with_the_cause(root, complaint, save):
+    with pytest.raises(vc.FormatError, match=rf"transforms\.json: .*{complaint}"):
+        vc.load_cameras(save("transforms.json", json.dumps({"frames": [FRAME]} | root)))
