@@ -63,12 +63,18 @@ def plot_budgets(chosen, path):
 def scaling(rounds):
     city, tiled = workloads.munich(), workloads.munich_tiled()
     views = len(city.lenses)
-    one, many = in_turns([culling(city), culling(tiled)], views, rounds)
-    yield {
-        "case": "munich_tiled over munich, time",
-        "ratio": f"{many / one:.2f}",
-        "ms": f"{many:.3f} / {one:.3f}",
-    }
+    small, large = culling(city), culling(tiled)
+    is_street = np.array([lens.eye[1] < 2 for lens in city.lenses])
+    for case, chosen in [
+        ("street", np.flatnonzero(is_street)),
+        ("rooftop", np.flatnonzero(~is_street)),
+    ]:
+        contenders = [
+            lambda n, cull=cull, chosen=chosen: cull(chosen[n]) for cull in (small, large)
+        ]
+        one, many = in_turns(contenders, len(chosen), rounds)
+        case = f"munich_tiled over munich, {len(chosen)} {case} views, time"
+        yield {"case": case, "ratio": f"{many / one:.2f}", "ms": f"{many:.3f} / {one:.3f}"}
 
     cullers = [culling(city), culling(city)]
 

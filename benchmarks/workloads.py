@@ -144,7 +144,7 @@ def scan():
 
 
 def munich_tiled(side=14):
-    """Seen from the streets of a tile in the middle."""
+    """The cameras stand in a tile in the middle."""
     models = _nodes("munich.glb")
     step = np.ptp(merged(models).vertices, axis=0)
     columns, rows = np.indices((side, side)).reshape(2, -1) - side // 2

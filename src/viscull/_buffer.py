@@ -108,6 +108,6 @@ def _triangle_list(
     if not (isinstance(faces, str) and faces in ("front", "back", "both")):
         raise ValueError(f'faces must be "front", "back" or "both", not {faces!r}')
     positions, reach = _checks.vertices_in_place(vertices)
-    indices = _checks.triangles_in_place(triangles, len(positions))
+    indices = _checks.triangles(triangles, len(positions))
     placed = _checks.affine("transform", transform, (4, 4))
     return positions, reach, indices, placed, faces == "both", faces == "back"

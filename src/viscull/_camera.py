@@ -1,5 +1,6 @@
 import math
 from collections.abc import Callable
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -8,13 +9,17 @@ from numpy.typing import ArrayLike
 from viscull import _checks, _core
 from viscull._checks import Floats
 from viscull._lens import (
+    CONSTANT,
     Lens,
+    Vector,
+    blend,
     cross,
     depth_planes,
     handedness,
     length,
     lens_from_matrices,
     make_lens,
+    over,
 )
 
 
@@ -37,8 +42,8 @@ class Camera:
         camera = object.__new__(cls)
         camera._lens = lens
         camera._view = _core.View(
-            np.ascontiguousarray(lens.rows.T),
-            lens.eye,
+            np.array(lens.rows).T.copy(),
+            np.array(lens.eye),
             lens.near_band,
             *lens.size,
             lens.parallel,
@@ -65,14 +70,14 @@ class Camera:
         if not 1e-6 <= fov_y <= 180 - 1e-6:
             raise ValueError(f"fov_y must lie between 0 and 180 degrees, not {fov_y}")
         focal = height / 2 / math.tan(math.radians(fov_y) / 2)
-        image = np.zeros((3, 4))
-        image[:, :3] = (
-            focal * right + width / 2 * forward,
-            focal * down + height / 2 * forward,
+        image = (
+            blend(focal, right, width / 2, forward),
+            blend(focal, down, height / 2, forward),
             forward,
         )
         planes = depth_planes(forward, *_depths(near, far, parallel=False))
-        return cls._of(make_lens("the camera", image, planes, position, size))
+        rows = [*((*row, 0.0) for row in image), *planes]
+        return cls._of(make_lens("the camera", rows, position, size))
 
     @classmethod
     def orthographic(
@@ -95,12 +100,10 @@ class Camera:
         height = _checks.number("height", height)
         if not 1 / _core.COORDINATE_LIMIT <= height <= _core.COORDINATE_LIMIT:
             raise ValueError(f"height must be positive and finite, not {height}")
-        scale = size[1] / height
-        image = np.array(
-            [(*scale * right, size[0] / 2), (*scale * down, size[1] / 2), (0, 0, 0, 1)]
-        )
+        pixel = height / size[1]
+        image = (*over(right, pixel), size[0] / 2), (*over(down, pixel), size[1] / 2), CONSTANT
         planes = depth_planes(forward, *_depths(near, far, parallel=True))
-        return cls._of(make_lens("the camera", image, planes, position, size))
+        return cls._of(make_lens("the camera", [*image, *planes], position, size))
 
     @classmethod
     def from_matrices(
@@ -153,21 +156,20 @@ class Camera:
             raise ValueError(f"the last row of K must be (0, 0, 1), not {intrinsics[2]}")
         intrinsics /= intrinsics[2, 2]
         intrinsics[:2, 2] += 0.5
-        image = np.zeros((3, 4))
-        image[:, :3] = intrinsics @ rotation
-        planes = depth_planes(rotation[2], *_depths(near, far, parallel=False))
-        eye = np.linalg.solve(rotation, -translation)
-        return cls._of(make_lens("K @ R", image, planes, eye, _checks.size(size)))
+        image = [(*row, 0.0) for row in (intrinsics @ rotation).tolist()]
+        planes = depth_planes(rotation[2].tolist(), *_depths(near, far, parallel=False))
+        eye = np.linalg.solve(rotation, -translation).tolist()
+        return cls._of(make_lens("K @ R", [*image, *planes], eye, _checks.size(size)))
 
     @property
     def eye(self) -> Floats:
         """The camera's position."""
-        return self._lens.eye.copy()
+        return np.array(self._lens.eye)
 
     @property
     def forward(self) -> Floats:
         """The unit vector along which depth is measured."""
-        return self._lens.forward.copy()
+        return np.array(self._lens.forward)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -175,7 +177,7 @@ class Camera:
         return self._lens.size
 
     def _key(self) -> tuple[float, ...]:
-        return (*self._lens.rows.flat, *self._lens.eye, *self.size)
+        return (*chain(*self._lens.rows), *self._lens.eye, *self.size)
 
     def __eq__(self, other: object) -> bool:
         return self._key() == other._key() if isinstance(other, Camera) else NotImplemented
@@ -194,20 +196,20 @@ class Camera:
 
 def _pose(
     eye: ArrayLike, target: ArrayLike, up: ArrayLike
-) -> tuple[Floats, Floats, Floats, Floats]:
+) -> tuple[Vector, Vector, Vector, Vector]:
     """The position, and the unit vectors right, down and forward."""
-    position = _checks.floats("eye", eye, (3,))
-    forward = _checks.floats("target", target, (3,)) - position
+    position = _checks.floats("eye", eye, (3,)).tolist()
+    forward = blend(1, _checks.floats("target", target, (3,)).tolist(), -1, position)
     if isinstance(up, str):
         up = (0, 1, 0) if _checks.axis(up) == "y" else (0, 0, 1)
-    upward = _checks.floats("up", up, (3,))
-    if not forward.any():
+    upward = _checks.floats("up", up, (3,)).tolist()
+    if not any(forward):
         raise ValueError("eye and target are the same point, so the camera is singular")
-    forward /= length(forward)
+    forward = over(forward, length(forward))
     right = cross(forward, upward)
     if not length(right) > 1e-12 * length(upward):
         raise ValueError("up is zero or lies along the line of sight, so the camera is singular")
-    right /= length(right)
+    right = over(right, length(right))
     return position, right, cross(forward, right), forward
 
 

@@ -16,6 +16,8 @@ Shape = tuple[int | None, ...]  # None stands for any length
 
 _T = TypeVar("_T")
 _IDENTITY = np.eye(4, 3)[None]
+_LAST_ROW = np.array([0.0, 0.0, 0.0, 1.0])
+_AS_AFFINE = np.array([0, 1, 2, 4, 5, 6, 8, 9, 10, 3, 7, 11])
 
 
 def _as_numbers(name: str, value: ArrayLike, shapes: tuple[Shape, ...]) -> NDArray[Any]:
@@ -26,6 +28,8 @@ def _as_numbers(name: str, value: ArrayLike, shapes: tuple[Shape, ...]) -> NDArr
     if array.dtype.kind not in "biuf":
         found = array.dtype if array.ndim else type(value).__name__
         raise TypeError(f"{name} must hold real numbers, not {found}")
+    if array.shape in shapes:
+        return array
     for shape in shapes:
         if array.shape == (0,) and shape[:1] == (None,):
             return array.reshape([length or 0 for length in shape])
@@ -46,8 +50,8 @@ def _first_fault(name: str, array: NDArray[Any], good: NDArray[np.bool_]) -> str
 def floats(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
     """A private copy of finite numbers in one of `shapes`."""
     array = np.array(_as_numbers(name, value, shapes), dtype=np.float64, order="C")
-    good = np.abs(array) <= _core.COORDINATE_LIMIT
-    if not good.all():
+    if array.size and not np.abs(array).max() <= _core.COORDINATE_LIMIT:
+        good = np.abs(array) <= _core.COORDINATE_LIMIT
         raise ValueError(
             f"{name} must be finite and at most {_core.COORDINATE_LIMIT:g} in size, "
             f"but {_first_fault(name, array, good)}"
@@ -56,7 +60,11 @@ def floats(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
 
 
 def triangles(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
-    array = np.array(_as_numbers("triangles", value, ((None, 3),)))
+    """Copies only if it must."""
+    array = _as_numbers("triangles", value, ((None, 3),))
+    is_whole = array.dtype.kind in "iu" and array.size
+    if is_whole and (array.dtype.kind == "u" or array.min() >= 0) and array.max() < vertex_count:
+        return np.require(array, np.uint32, ("C", "A"))
     good = (array >= 0) & (array < np.float64(vertex_count))
     if array.dtype.kind == "f":
         good &= array == np.floor(array)
@@ -65,25 +73,17 @@ def triangles(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
             f"triangles must hold indices of the {vertex_count} vertices, "
             f"but {_first_fault('triangles', array, good)}, which is out of range"
         )
-    return np.ascontiguousarray(array, dtype=np.uint32)
+    return np.array(array, np.uint32, order="C")
 
 
 def vertices_in_place(value: ArrayLike) -> tuple[NDArray[Any], float]:
     """Copies only if it must. Also gives the size of the largest coordinate."""
     array = _as_numbers("vertices", value, ((None, 3),))
-    array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, "CA")
+    array = np.require(array, np.float32 if array.dtype == np.float32 else np.float64, ("C", "A"))
     reach = max(float(array.max(initial=0)), -float(array.min(initial=0)))
     if not reach <= _core.COORDINATE_LIMIT:
         floats("vertices", array, (None, 3))
     return array, reach
-
-
-def triangles_in_place(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
-    array = _as_numbers("triangles", value, ((None, 3),))
-    is_whole = array.dtype.kind in "iu" and array.size
-    if is_whole and (array.dtype.kind == "u" or array.min() >= 0) and array.max() < vertex_count:
-        return np.require(array, np.uint32, "CA")
-    return triangles(array, vertex_count)
 
 
 def boxes(lo: ArrayLike, hi: ArrayLike) -> tuple[Floats, Floats]:
@@ -103,13 +103,14 @@ def affine(name: str, value: ArrayLike | None, *shapes: Shape) -> Floats:
         return _IDENTITY
     matrices = floats(name, value, *shapes).reshape(-1, 4, 4)
     # An inverse worked out in float32 leaves this much in the last row.
-    good = (np.abs(matrices[:, 3] - (0, 0, 0, 1)) <= 1e-6).all(axis=1)
-    if not good.all():
+    errors = np.abs(matrices[:, 3] - _LAST_ROW)
+    if errors.max(initial=0) > 1e-6:
+        row = matrices[errors.argmax() // 4, 3]
         raise ValueError(
-            f"the last row of {name} must be (0, 0, 0, 1), not {matrices[good.argmin(), 3]}; "
+            f"the last row of {name} must be (0, 0, 0, 1), not {row}; "
             "the translation belongs in the last column"
         )
-    return np.ascontiguousarray(np.concatenate([matrices[:, :3, :3], matrices[:, None, :3, 3]], 1))
+    return matrices.reshape(-1, 16).take(_AS_AFFINE, axis=1).reshape(-1, 4, 3)
 
 
 def number(name: str, value: object) -> float:

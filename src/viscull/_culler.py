@@ -58,7 +58,7 @@ class Culler:
         scale = _checks.number("buffer_scale", buffer_scale)
         if not 0 < scale <= 1:
             raise ValueError(f"buffer_scale must be above 0 and at most 1, not {buffer_scale}")
-        self._native = _core.Culler(
+        self._native: _core.Culler = _core.Culler(
             _checks.flag("occlusion", occlusion),
             min(int(threads), _usable_cores()),
             budget,

@@ -1,6 +1,10 @@
-"""Every kind of camera, reduced to the eight linear functions that the kernels evaluate."""
+"""Every kind of camera, reduced to the eight linear functions that the kernels evaluate.
+
+A camera is made every frame, and on vectors this short plain floats are far faster than NumPy.
+"""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,72 +14,76 @@ from viscull._checks import Floats
 # The rows, as in cpp/raster/projection.hpp.
 X, Y, RIGHT, BOTTOM, NEAR, FAR, W, K = range(8)
 
+# A direction, or a row with its constant. Products take only the first three values.
+Vector = Sequence[float]
+
 # Depths within this share of each other tie, so a surface this close to a clipping plane may lie
 # on either side of it.
 _TIE = 1e-5
 # Unit vectors that span less volume than this are taken to lie in one plane.
 _FLAT = 1e-12
 
-_CONSTANT = np.array([0.0, 0.0, 0.0, 1.0])
+CONSTANT = (0.0, 0.0, 0.0, 1.0)
 
 
 class Lens(NamedTuple):
-    rows: Floats  # (8, 4), applied to (point - eye, 1)
-    eye: Floats
-    forward: Floats
+    rows: tuple[Vector, ...]  # (8, 4), applied to (point - eye, 1)
+    eye: Vector
+    forward: Vector
     near_band: float
     size: tuple[int, int]
     parallel: bool
     counter_clockwise: bool
 
 
-def cross(a: Floats, b: Floats) -> Floats:
-    # np.cross takes twenty times as long, and a camera is made every frame.
-    (ax, ay, az), (bx, by, bz) = a.tolist(), b.tolist()
-    return np.array([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx])
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-def length(vector: Floats) -> float:
-    return math.hypot(*vector.tolist())
+def length(a: Vector) -> float:
+    return math.hypot(a[0], a[1], a[2])
 
 
-def handedness(name: str, a: Floats, b: Floats, c: Floats) -> float:
+def over(a: Vector, divisor: float) -> Vector:
+    return tuple([value / divisor for value in a])
+
+
+def blend(a_times: float, a: Vector, b_times: float, b: Vector) -> Vector:
+    return tuple([a_times * p + b_times * q for p, q in zip(a, b, strict=True)])
+
+
+def handedness(name: str, a: Vector, b: Vector, c: Vector) -> float:
     """The sign of the determinant of three rows, which must not be singular."""
-    volume = float(cross(a, b) @ c)
+    x, y, z = cross(a, b)
+    volume = x * c[0] + y * c[1] + z * c[2]
     if not abs(volume) > _FLAT * length(a) * length(b) * length(c):
         raise ValueError(f"{name} is singular")
     return math.copysign(1, volume)
 
 
-def depth_planes(forward: Floats, near: float, far: float) -> Floats:
-    return np.array([(*forward, -near), _CONSTANT if far == math.inf else (*-forward, far)])
+def depth_planes(forward: Vector, near: float, far: float) -> list[Vector]:
+    return [(*forward, -near), CONSTANT if far == math.inf else (*over(forward, -1), far)]
 
 
-def make_lens(name: str, image: Floats, planes: Floats, eye: Floats, size: tuple[int, int]) -> Lens:
-    """`image` holds the rows x, y and w, and `planes` the near and far ones, about the eye."""
-    rows = np.empty((8, 4))
-    parallel = not image[2, :3].any()
-    rows[[X, Y, W]] = image / (image[2, 3] if parallel else length(image[2, :3]))
-    rows[RIGHT] = size[0] * rows[W] - rows[X]
-    rows[BOTTOM] = size[1] * rows[W] - rows[Y]
-    for row, plane in zip((NEAR, FAR), planes, strict=True):
-        scale = length(plane[:3])
-        rows[row] = plane / scale if scale else _CONSTANT
-
-    sign = handedness(name, rows[X, :3], rows[Y, :3], rows[NEAR if parallel else W, :3])
-    near_tie = _TIE * abs(rows[NEAR, 3])
+def make_lens(name: str, rows: Sequence[Vector], eye: Vector, size: tuple[int, int]) -> Lens:
+    """`rows` are x, y, w, near and far, about the eye and at any scale."""
+    parallel = not length(rows[2])
+    x, y, w = (over(row, length(rows[2]) or rows[2][3]) for row in rows[:3])
+    near, far = (over(row, length(row)) if length(row) else CONSTANT for row in rows[3:])
+    sign = handedness(name, x, y, near if parallel else w)
+    near_tie = _TIE * abs(near[3])
+    forward, k = w[:3], tuple(CONSTANT)
     if parallel:
-        forward = cross(rows[X, :3], rows[Y, :3])
-        forward *= sign / length(forward)
-        rows[K] = (*-forward, 0)
+        forward = over(cross(x, y), sign * length(cross(x, y)))
+        k = (*over(forward, -1), 0)
         # The near plane may pass through the eye, where a share of the depth is no margin.
-        near_tie += 1e-9 * size[1] / length(rows[Y, :3])
-    else:
-        forward = rows[W, :3].copy()
-        rows[K] = _CONSTANT
-    rows[NEAR, 3] += near_tie
-    rows[FAR, 3] += _TIE * abs(rows[FAR, 3])
-    return Lens(rows, eye, forward, float(2 * near_tie), size, parallel, sign > 0)
+        near_tie += 1e-9 * size[1] / length(y)
+    right, bottom = blend(size[0], w, -1, x), blend(size[1], w, -1, y)
+    near, far = (*near[:3], near[3] + near_tie), (*far[:3], far[3] + _TIE * abs(far[3]))
+    if not length(x) + length(y) + abs(x[3]) + abs(y[3]) + abs(near[3]) + length(eye) < 1e36:
+        raise ValueError(f"{name} is all but singular: its scale or position is out of range")
+    rows = x, y, right, bottom, near, far, w, k
+    return Lens(rows, tuple(eye), forward, 2 * near_tie, size, parallel, sign > 0)
 
 
 def lens_from_matrices(
@@ -115,4 +123,4 @@ def lens_from_matrices(
             )
     elif not w[3] > 0:
         raise ValueError(f"projection is singular: its last row is {w}")
-    return make_lens(name, rows[:3], rows[3:], eye, size)
+    return make_lens(name, rows.tolist(), eye.tolist(), size)

@@ -1,4 +1,4 @@
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -60,7 +60,7 @@ class Mesh:
         loose_points: ArrayLike,
     ) -> None:
         positions = _checks.floats("vertices", vertices, (None, 3))
-        corners = _checks.triangles(triangles, len(positions))
+        corners = _checks.triangles(triangles, len(positions)).copy()
         flags = face_flags(len(corners), two_sided, opaque)
         loose = _checks.floats("vertices", loose_points, (None, 3))
         self._native = _core.Mesh(positions, corners, flags, loose)
@@ -80,17 +80,19 @@ class Mesh:
 
 
 def face_flags(count: int, two_sided: ArrayLike | None, opaque: ArrayLike) -> NDArray[np.uint8]:
+    if isinstance(two_sided, bool | None) and isinstance(opaque, bool):
+        # A file may have thousands of small meshes, and NumPy is slow on single values.
+        return np.full(count, _flags(two_sided is True, two_sided is None, opaque), np.uint8)
     both, unknown = _per_triangle("two_sided", two_sided, count)
     solid, unsaid = _per_triangle("opaque", opaque, count)
     if unsaid.any():
         raise TypeError("opaque must be True or False, not None")
-    flags = np.empty(count, np.uint8)
-    flags[:] = (
-        solid * _core.OPAQUE
-        + (both | unknown) * _core.BACK_SEEN
-        + (both & solid) * _core.BACK_HIDES
-    )
-    return flags
+    return np.full(count, _flags(both, unknown, solid), np.uint8)
+
+
+def _flags(two_sided: Any, unknown: Any, opaque: Any) -> Any:
+    back_seen, back_hides = two_sided | unknown, two_sided & opaque
+    return opaque * _core.OPAQUE + back_seen * _core.BACK_SEEN + back_hides * _core.BACK_HIDES
 
 
 def _per_triangle(

@@ -106,7 +106,7 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
 
 def _side_rays(camera: Camera) -> list[tuple[Floats, Floats]]:
     """The start and direction of the rays through the middles of the image's two sides."""
-    rows = camera._lens.rows
+    rows = np.array(camera._lens.rows)
     level = rows[Y] - camera.size[1] / 2 * rows[W]
     rays = []
     for edge in (rows[X], rows[RIGHT]):

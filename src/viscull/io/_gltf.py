@@ -36,7 +36,7 @@ def read_gltf(path: Path, _two_sided: bool | None) -> list[Part]:
         source = document.item("meshes", node["mesh"])
         if "skin" in node:
             _refuse(f"the skin of nodes[{number}]")
-        if any(node.get("weights", source.get("weights", []))):
+        if any(node["weights"] if "weights" in node else source.get("weights", [])):
             _refuse(f"a morph target with a weight, in nodes[{number}],")
         if (node["mesh"], shown) not in meshes:
             meshes[node["mesh"], shown] = _mesh(document, source, shown)

@@ -66,7 +66,7 @@ def read_ply(path: Path, two_sided: bool | None) -> list[Part]:
         opaque &= _is_solid(faces["alpha"].values)[sources]
     if "alpha" in tables["vertex"]:
         opaque &= _is_solid(tables["vertex"]["alpha"].values)[triangles].all(axis=1)
-    loose = vertices if not len(sizes) or tables.get("edge") else []
+    loose = vertices if not len(sizes) or tables.get("edge") else vertices[:0]
     return [Part(path.stem, Mesh._with_loose_parts(vertices, triangles, two_sided, opaque, loose))]
 
 
