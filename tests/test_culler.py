@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from trimesh.transformations import rotation_matrix
 
 import viscull as vc
 from tests.helpers import QUAD, along_z, cuboid, kept, scene_of, shifted, wall, wall_corners
@@ -80,6 +81,17 @@ def test_sidedness(two_sided, from_front, expected, size, mirror_view, mirror_ob
         [(500, 0, 320), (0, 500, 240), (0, 0, 1)], view, (0, 0, 0), size=(640, 480)
     )
     assert kept(scene, camera) == expected
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_flattening_transform_does_not_turn_a_face_away(dtype):
+    scene, buffer = vc.Scene(), vc.OcclusionBuffer(along_z())
+    for angle in np.linspace(0.1, 1, 20):
+        tilt, roll = (rotation_matrix(angle, axis) for axis in ((1, 0, 0), (0, 0, 1)))
+        transform = (shifted(0, 0, 50) @ tilt @ roll @ np.diag([1, 1, 0, 1]) @ tilt).astype(dtype)
+        scene.add(wall(0, two_sided=False), transform, occluder=False)
+        assert buffer.test_triangles(wall_corners(0), QUAD, transform).all()
+    assert len(kept(scene)) == 20
 
 
 def test_options_apply_per_triangle():

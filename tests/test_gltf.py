@@ -152,6 +152,7 @@ def test_a_glb_file_is_read_whole_or_refused(tmp_path):
         ({"extensionsRequired": ["ACME_warp"]}, "ACME_warp"),
         ({"node": {"extensions": {"EXT_mesh_gpu_instancing": {}}}}, "EXT_mesh_gpu_instancing"),
         ({"node": {"skin": 0}}, "skin"),
+        ({"extensions": {"CESIUM_RTC": {}}}, "CESIUM_RTC"),
         ({"node": {"weights": [0.5]}}, "morph"),
         ({"node": {"children": [0]}}, "its own ancestor"),
         ({"node": {"mesh": -1}}, r"meshes\[-1\] is out of range"),

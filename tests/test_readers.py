@@ -9,7 +9,7 @@ import trimesh
 
 import viscull as vc
 from benchmarks import workloads
-from tests.helpers import along_z, kept, wall_corners
+from tests.helpers import along_z, kept, shifted, wall_corners
 
 WALL = "".join(f"v {x} {y} {z}\n" for x, y, z in wall_corners(5))
 # A C that opens toward +x, round the z axis. A fan from its first corner would cover the opening.
@@ -76,10 +76,13 @@ def test_obj_gives_one_object_per_object_or_group(save):
         ("Tr 0.1", False),
         ("map_d leaf.png", False),
         ("illum 7", False),
+        ("d 0,3", False),
+        ("illum 4\nTf spectral glass.rfl", False),
+        ("map_opacity a.png", False),
     ],
 )
 def test_a_transparent_obj_material_hides_nothing(material, hides, save):
-    save("my materials.mtl", f"newmtl other\nd 0.5\nnewmtl the one\n{material}\n")
+    save("My Materials.MTL", f"newmtl other\nd 0.5\nNEWMTL the one # a pane\n{material}\n")
     path = save("wall.obj", f"mtllib my materials.mtl\n{WALL}usemtl the one\nf 1 2 3 4\n")
     assert with_balls_behind(path) == [not hides] * 2
 
@@ -89,6 +92,21 @@ def test_two_sided_supplies_what_a_file_does_not_say(two_sided, expected, save):
     scene = vc.load(save("wall.obj", f"mtllib absent.mtl\n{WALL}f 4 3 2 1\n"), two_sided=two_sided)
     scene.add_spheres([(0, 0, 10)], 1)
     assert kept(scene) == expected
+
+
+def test_a_material_that_its_library_lacks_hides_nothing(save):
+    path = save("wall.obj", f"mtllib a.mtl\n{WALL}usemtl glass\nf 1 2 3 4\n")
+    assert with_balls_behind(path) == [False, False]
+    save("a.mtl", "newmtl stone\n")
+    assert with_balls_behind(path) == [True, True]
+    save("a.mtl", "newmtl glass\n".encode("utf-16"))
+    with pytest.raises(vc.FormatError, match=r"a\.mtl: .*UTF-16"):
+        vc.load(path)
+
+
+def test_a_binary_stl_may_leave_its_count_at_zero(save):
+    content = exported("stl")[1]
+    assert vc.load(save("box.stl", content[:80] + bytes(4) + content[84:]))._triangle_count == 12
 
 
 def test_a_concave_obj_face_keeps_its_notch(save):
@@ -155,6 +173,8 @@ def test_a_cut_off_file_is_refused(kind, save):
         ("a.obj", WALL + "v 0 nan 0\nf 1 2 5", "finite"),
         ("a.obj", "<html></html>", "not an OBJ file"),
         ("a.ply", ply("ascii", NOTCHED, [(0, 1, 8)]), "out of range"),
+        ("a.ply", ply("ascii", NOTCHED, [(0, 1, 2)]) + b"0 0 0", "more data"),
+        ("a.ply", ply("ascii", NOTCHED, []).replace(b"list uchar ", b"list "), "malformed"),
         ("a.ply", "<html></html>", "does not begin with 'ply'"),
         ("a.stl", "<html></html>", "not an STL file"),
         ("a.fbx", "", r"\.glb, \.gltf"),
@@ -208,7 +228,17 @@ FRAME = {"transform_matrix": np.diag([-1, 1, -1, 1]).tolist()}
             {"size": (400, 200), "near": 2},
         ),
         ({"w": 9, "frames": [FRAME | {"w": 200, "h": 100, "fl_x": 50}]}, {}, {"size": (200, 100)}),
-        ({"camera_angle_x": 2 * np.arctan(16 / 9)}, {}, {"size": (1920, 1080)}),
+        ({"camera_angle_x": 2 * np.arctan(16 / 9), "fl_x": 7}, {}, {"size": (1920, 1080)}),
+        (
+            {
+                "width": 90,
+                "height": 90,
+                "fl_x": 7,
+                "frames": [FRAME | {"camera_angle_x": np.pi / 2}],
+            },
+            {},
+            {"size": (90, 90)},
+        ),
         ({"camera_angle_x": np.pi / 2}, {"size": (800, 800)}, {"size": (800, 800)}),
         (
             {"camera_angle_x": 2 * np.arctan(2), "camera_angle_y": np.pi / 2},
@@ -230,9 +260,15 @@ def test_transforms_json_gives_the_camera_that_it_describes(root, options, same,
         ({"camera_angle_x": 1, "k1": 0.1}, "distortion"),
         ({"camera_angle_x": 1, "camera_model": "OPENCV_FISHEYE"}, "OPENCV_FISHEYE"),
         ({"fl_x": 100}, "image size"),
+        ({"camera_angle_x": 1, "w": 800}, "both w and h"),
+        ({"camera_angle_x": 60}, "radians"),
+        (
+            {"camera_angle_x": 1, "frames": [{"transform_matrix": shifted(1, 2, 3).T.tolist()}]},
+            "last column",
+        ),
         ({}, "focal length"),
         ({"camera_angle_x": 1, "frames": [{}]}, "transform_matrix"),
-        ({"camera_angle_x": 1, "frames": [{"transform_matrix": [[0] * 4] * 4}]}, "singular"),
+        ({"camera_angle_x": 1, "frames": [{"transform_matrix": [[0] * 4] * 3}]}, "singular"),
     ],
 )
 def test_faulty_cameras_are_refused_with_the_cause(root, complaint, save):

@@ -18,8 +18,6 @@ Vec3 local_eye(const View& view, const Affine& transform) {
   return dot(eye, eye) < 1e60 ? eye : Vec3{};
 }
 
-bool is_mirrored(const Affine& transform) { return transform.determinant() < 0; }
-
 }  // namespace
 
 OcclusionBuffer::OcclusionBuffer(const View& view, MergeRule rule) {
@@ -37,16 +35,18 @@ void OcclusionBuffer::clear(const View& view) {
 }
 
 void OcclusionBuffer::draw(const TriangleList& list, const Affine& transform, bool reversed) {
+  if (!list.two_sided && transform.may_mirror_either_way()) return;
   const std::lock_guard lock(mutex_);
-  active_kernels().draw_list(canvas_, canvas_.view.from(transform),
-                             is_mirrored(transform) != reversed, list);
+  active_kernels().draw_list(canvas_, canvas_.view.from(transform), transform.mirrors() != reversed,
+                             list);
 }
 
 void OcclusionBuffer::draw(const Mesh& mesh, std::span<const Affine> transforms) {
   const std::lock_guard lock(mutex_);
   for (const Affine& transform : transforms) {
-    active_kernels().draw_shape(canvas_, parts_, canvas_.view.from(transform),
-                                is_mirrored(transform), mesh.shape());
+    if (transform.may_mirror_either_way()) continue;
+    active_kernels().draw_shape(canvas_, parts_, canvas_.view.from(transform), transform.mirrors(),
+                                mesh.shape());
   }
 }
 
@@ -58,11 +58,11 @@ void OcclusionBuffer::merge(OcclusionBuffer& other) {
   active_kernels().merge_buffers(canvas_.buffer, other.canvas_.buffer);
 }
 
-void OcclusionBuffer::test(const TriangleList& list, const Affine& transform, bool reversed,
-                           bool* shows) {
+void OcclusionBuffer::test(TriangleList list, const Affine& transform, bool reversed, bool* shows) {
+  list.two_sided |= transform.may_mirror_either_way();
   const std::lock_guard lock(mutex_);
-  active_kernels().test_list(canvas_, canvas_.view.from(transform),
-                             is_mirrored(transform) != reversed, list, shows);
+  active_kernels().test_list(canvas_, canvas_.view.from(transform), transform.mirrors() != reversed,
+                             list, shows);
 }
 
 void OcclusionBuffer::test(std::span<const Area> areas, std::span<const double> depths,

@@ -28,7 +28,7 @@ class OcclusionBuffer {
   void draw(const Mesh& mesh, std::span<const Affine> transforms);
   void merge(OcclusionBuffer& other);
 
-  void test(const TriangleList& list, const Affine& transform, bool reversed, bool* shows);
+  void test(TriangleList list, const Affine& transform, bool reversed, bool* shows);
   void test(std::span<const Area> areas, std::span<const double> depths, bool* shows);
   void test(std::span<const Vec3> lo, std::span<const Vec3> hi, const Affine& transform,
             bool* shows);

@@ -184,10 +184,7 @@ class FaceClipper {
       const double across = size[0] + size[1] + (view_.width + view_.height) * size[2];
       reach = {std::max(reach[0], across), std::max(reach[1], across), std::max(reach[2], size[2])};
     }
-    const Vec3 u = magnitudes(ab), v = magnitudes(ac);
-    const Vec3 terms{u[1] * v[2] + u[2] * v[1], u[2] * v[0] + u[0] * v[2],
-                     u[0] * v[1] + u[1] * v[0]};
-    return kRounding * dot(terms, reach);
+    return kRounding * dot(cross_terms(ab, ac), reach);
   }
 
   // Four edges on one side are too many for a polygon, so those are cut in two bands of rows.

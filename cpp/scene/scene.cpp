@@ -98,8 +98,10 @@ size_t Scene::add_meshes(std::shared_ptr<const Mesh> mesh, std::shared_ptr<const
     Object object{};
     object.kind = Object::kMesh;
     object.world_from_mesh = transforms[index];
-    object.mirrored = transforms[index].determinant() < 0;
+    object.mirrored = transforms[index].mirrors();
     object.mesh = mesh.get();
+    // With its fronts and backs unknown, it is left to its bounds.
+    if (transforms[index].may_mirror_either_way()) return object;
     object.hides = occluder && occluder->occludes();
     const Mesh& drawn = object.hides ? *occluder : *mesh;
     object.judged_by_faces = &drawn == mesh.get() && !mesh->has_loose_parts();

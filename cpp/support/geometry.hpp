@@ -40,6 +40,12 @@ VISCULL_INLINE Vec3 cross(const Vec3& a, const Vec3& b) {
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
 }
 
+// What a cross product would be if nothing in it cancelled, which bounds its rounding.
+VISCULL_INLINE Vec3 cross_terms(const Vec3& a, const Vec3& b) {
+  const Vec3 u = magnitudes(a), v = magnitudes(b);
+  return {u[1] * v[2] + u[2] * v[1], u[2] * v[0] + u[0] * v[2], u[0] * v[1] + u[1] * v[0]};
+}
+
 struct Box {
   Vec3 lo, hi;
 
@@ -74,6 +80,14 @@ struct Affine {
   Vec3 translation;
 
   VISCULL_INLINE double determinant() const { return dot(row[0], cross(row[1], row[2])); }
+
+  VISCULL_INLINE bool mirrors() const { return determinant() < 0; }
+
+  // Whether it flattens space so nearly that rounding, perhaps in float32, decides if it mirrors.
+  VISCULL_INLINE bool may_mirror_either_way() const {
+    const double terms = dot(magnitudes(row[0]), cross_terms(row[1], row[2]));
+    return magnitude(determinant()) < 1e-6 * terms;
+  }
 
   VISCULL_INLINE Vec3 operator()(const Vec3& point) const {
     return Vec3{dot(row[0], point), dot(row[1], point), dot(row[2], point)} + translation;

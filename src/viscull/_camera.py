@@ -125,7 +125,7 @@ class Camera:
         if at_near == at_far:
             raise ValueError(f"depth_range must hold two different depths, not {depth_range}")
         lens = lens_from_matrices(
-            _checks.affine("view", np.asarray(view), (4, 4))[0],
+            _checks.affine("view", _checks.floats("view", view, (4, 4)), (4, 4))[0],
             _checks.floats("projection", projection, (4, 4)),
             _checks.size(size),
             (at_near, at_far),

@@ -99,7 +99,7 @@ class Scene:
 
     @property
     def names(self) -> list[str]:
-        """The objects' names, by id; "" for an object without one."""
+        """The objects' names, by id; "" for an object without one. Do not change the list."""
         with self._adding:
             if len(self._name_list) != self._count:
                 self._name_list = [self._names.get(id_, "") for id_ in range(self._count)]

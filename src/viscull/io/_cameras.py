@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from viscull import _checks
 from viscull._camera import Camera
@@ -47,16 +48,29 @@ def load_cameras(
         if file.suffix.lower() in (".gltf", ".glb"):
             return list(_gltf_cameras(file, size, near))
         root = parse_json(file.read_bytes())
-        return [_frame_camera(root | frame, size, near or _NEAR) for frame in root["frames"]]
+        return [
+            _frame_camera(_with_defaults(frame, root), size, near or _NEAR)
+            for frame in root["frames"]
+        ]
+
+
+def _with_defaults(frame: Json, root: Json) -> Json:
+    # A frame's own angle takes the place of the file's focal lengths.
+    replaced = ("fl_x", "fl_y", "camera_angle_y") if "camera_angle_x" in frame else ()
+    return {key: value for key, value in root.items() if key not in replaced} | frame
 
 
 def _default_size(aspect: float) -> Size:
     return max(round(_ROWS * aspect), 1), _ROWS
 
 
-def _pose(world_from_camera: object) -> tuple[Floats, Floats]:
+def _pose(world_from_camera: ArrayLike) -> tuple[Floats, Floats]:
     """The rotation and translation into OpenCV's axes, for a camera that looks along its -z."""
-    matrix = _checks.floats("a camera's transform", np.asarray(world_from_camera), (4, 4), (3, 4))
+    matrix = _checks.floats(
+        "a camera's transform", world_from_camera, (4, 4), (3, 4), (16,)
+    ).reshape(-1, 4)
+    if len(matrix) == 4:
+        _checks.affine("a camera's transform", matrix, (4, 4))
     axes = matrix[:3, :3]
     handedness("a camera's transform", *axes.T)
     # A scale on the camera's node does not change its lens.
@@ -75,15 +89,19 @@ def _frame_camera(frame: Json, size: Size | None, near: float) -> Camera:
 
     # Everything here is a share of the image's width or height, so that any size can be put in.
     def focal(axis: str, side: float) -> float | None:
-        if f"fl_{axis}" in frame:
+        angle = frame.get(f"camera_angle_{axis}")
+        if f"fl_{axis}" in frame and (side or angle is None):
             if not side:
                 raise ValueError(f"fl_{axis} is in pixels, but the image size (w, h) is missing")
             return float(frame[f"fl_{axis}"] / side)
-        angle = frame.get(f"camera_angle_{axis}")
-        return None if angle is None else 0.5 / math.tan(angle / 2)
+        return None if angle is None else _focal_share(f"camera_angle_{axis}", angle)
 
-    width = frame.get("w") or 2 * frame.get("cx", 0) or (size[0] if size and "fl_x" in frame else 0)
-    height = frame.get("h") or 2 * frame.get("cy", 0) or (size[1] if size and width else 0)
+    width = frame.get("w") or frame.get("width") or 2 * frame.get("cx", 0)
+    height = frame.get("h") or frame.get("height") or 2 * frame.get("cy", 0)
+    if bool(width) != bool(height):
+        raise ValueError("the image size needs both w and h")
+    if size and not width and "fl_x" in frame and "camera_angle_x" not in frame:
+        width, height = size
     across, down = focal("x", width), focal("y", height)
     if width and height:
         aspect, size = width / height, size or (round(width), round(height))
@@ -99,6 +117,12 @@ def _frame_camera(frame: Json, size: Size | None, near: float) -> Camera:
     )
     intrinsics = _intrinsics((across, down or across * aspect), center, size)
     return Camera.from_opencv(intrinsics, *_pose(frame["transform_matrix"]), size=size, near=near)
+
+
+def _focal_share(name: str, angle: float) -> float:
+    if not 0 < angle < math.pi:
+        raise ValueError(f"{name} must be in radians, between 0 and pi, not {angle}")
+    return 0.5 / math.tan(angle / 2)
 
 
 def _intrinsics(focal: tuple[float, float], center: tuple[float, float], size: Size) -> Floats:
@@ -124,7 +148,7 @@ def _gltf_cameras(path: Path, size: Size | None, near: float | None) -> Iterator
         first, last = near or lens["znear"], lens.get("zfar", math.inf)
         if camera["type"] == "perspective":
             aspect = lens.get("aspectRatio") or (size[0] / size[1] if size else _ASPECT)
-            pixels, focal = size or _default_size(aspect), 0.5 / math.tan(lens["yfov"] / 2)
+            pixels, focal = size or _default_size(aspect), _focal_share("yfov", lens["yfov"])
             intrinsics = _intrinsics((focal / aspect, focal), (0.5, 0.5), pixels)
             yield Camera.from_opencv(
                 intrinsics, rotation, translation, size=pixels, near=first, far=last

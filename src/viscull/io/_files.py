@@ -48,5 +48,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def decode(data: bytes) -> str:
+    if b"\0" in data[:200]:
+        raise ValueError("it is binary or UTF-16, and must be ASCII or UTF-8 text")
     # Names in another encoding stay distinct, and numbers are ASCII in all of them.
     return data.decode("utf-8-sig", "backslashreplace")

@@ -18,7 +18,7 @@ _UNDERSTOOD = (
     *("KHR_texture_", "EXT_texture_", "MSFT_texture_", "KHR_lights_", "EXT_lights_", "KHR_xmp"),
 )
 # These change what is drawn even where a file calls them optional.
-_REFUSED = ("EXT_mesh_gpu_instancing", "MSFT_lod", "KHR_gaussian_splatting")
+_REFUSED = ("EXT_mesh_gpu_instancing", "MSFT_lod", "KHR_gaussian_splatting", "CESIUM_RTC")
 
 
 def read_gltf(path: Path, _two_sided: bool | None) -> list[Part]:
@@ -26,6 +26,8 @@ def read_gltf(path: Path, _two_sided: bool | None) -> list[Part]:
     for name in document.root.get("extensionsRequired", []):
         if not name.startswith(_UNDERSTOOD):
             _refuse(f"the extension {name}")
+
+    _refuse_extensions(document.root)
 
     meshes: dict[tuple[int, bool], Mesh] = {}
     parts = []

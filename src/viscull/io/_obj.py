@@ -1,6 +1,5 @@
 """Wavefront OBJ, and the transparency in its MTL files."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,7 +7,8 @@ import numpy as np
 
 from viscull._checks import Floats
 from viscull._mesh import Mesh
-from viscull.io._files import Part, decode
+from viscull.io._files import Part
+from viscull.io._mtl import material_name, read_opacities, statements
 from viscull.io._polygons import triangulate
 
 
@@ -23,10 +23,10 @@ class _Group:
 def read_obj(path: Path, two_sided: bool | None) -> list[Part]:
     positions: list[tuple[float, float, float]] = []
     groups: dict[tuple[int, str], _Group] = {}  # by the line of the object, and the name
-    clear_materials: set[str] = set()
+    libraries: list[str] = []
     object_line, object_name, name, material = 0, path.stem, path.stem, ""
     number = 0
-    for number, keyword, rest in _statements(path):
+    for number, keyword, rest in statements(path):
         try:
             if keyword == "v":
                 x, y, z = map(float, _words(rest, 3)[:3])
@@ -49,9 +49,9 @@ def read_obj(path: Path, two_sided: bool | None) -> list[Part]:
             elif keyword == "g":
                 name = rest or object_name
             elif keyword == "usemtl":
-                material = rest
+                material = material_name(rest)
             elif keyword == "mtllib":
-                clear_materials.update(_clear_materials(path.parent, rest))
+                libraries.append(rest)
             elif keyword in ("curv", "surf"):
                 raise ValueError("free-form curves and surfaces are not supported")
         except ValueError as error:
@@ -62,23 +62,11 @@ def read_obj(path: Path, two_sided: bool | None) -> list[Part]:
     if positions and not groups:
         groups[0, name] = _Group(loose=list(range(len(positions))))
     vertices = np.array(positions).reshape(-1, 3)
+    opacities = read_opacities(path.parent, libraries)
     return [
-        Part(name, _mesh(vertices, group, clear_materials, two_sided))
+        Part(name, _mesh(vertices, group, opacities, two_sided))
         for (_, name), group in groups.items()
     ]
-
-
-def _statements(path: Path) -> Iterator[tuple[int, str, str]]:
-    """The line number, the keyword and the rest of each statement."""
-    begun = ""
-    for number, line in enumerate(decode(path.read_bytes()).splitlines(), 1):
-        if line.endswith("\\") and not line.startswith("#"):
-            begun += line[:-1] + " "
-            continue
-        words = (begun + line).split(None, 1)
-        begun = ""
-        if words and not words[0].startswith("#"):
-            yield number, words[0], words[1].strip() if len(words) > 1 else ""
 
 
 def _words(text: str, least: int) -> list[str]:
@@ -89,7 +77,7 @@ def _words(text: str, least: int) -> list[str]:
 
 
 def _mesh(
-    vertices: Floats, group: _Group, clear_materials: set[str], two_sided: bool | None
+    vertices: Floats, group: _Group, opacities: dict[str, bool], two_sided: bool | None
 ) -> Mesh:
     used, renumbered = np.unique(group.corners + group.loose, return_inverse=True)
     if used[0] < 0 or used[-1] >= len(vertices):
@@ -97,35 +85,8 @@ def _mesh(
     own = vertices[used]
     corners, loose = np.split(renumbered, [len(group.corners)])
     triangles, faces = triangulate(own, corners, np.array(group.sizes, np.int64))
-    opaque = np.array([material not in clear_materials for material in group.materials], bool)
+    # With no library, viewers draw everything opaque. One that lacks a name may have been misread.
+    opaque = np.array(
+        [opacities.get(name, not (name and opacities)) for name in group.materials], bool
+    )
     return Mesh._with_loose_parts(own, triangles, two_sided, opaque[faces], own[loose])
-
-
-def _clear_materials(folder: Path, libraries: str) -> Iterator[str]:
-    """The materials that can be seen through. A missing library's are opaque, as in viewers."""
-    libraries = libraries.replace("\\", "/").strip('"')
-    # One name with spaces, one saved with another machine's folders, or several names.
-    for library in {libraries, Path(libraries).name, *libraries.split()}:
-        if not (folder / library).is_file():
-            continue
-        materials: dict[str, dict[str, str]] = {}
-        settings: dict[str, str] = {}
-        for _, keyword, rest in _statements(folder / library):
-            if keyword == "newmtl":
-                settings = materials.setdefault(rest, {})
-            settings[keyword.lower()] = rest
-        yield from (name for name, settings in materials.items() if _is_clear(settings))
-
-
-def _is_clear(settings: dict[str, str]) -> bool:
-    def last_number(keyword: str, default: float) -> float:
-        return float(_words(settings[keyword], 1)[-1]) if keyword in settings else default
-
-    transparency, lighting = last_number("tr", 0), last_number("illum", 2)
-    # Some programs write "Tr 1" beside "d 1" for an opaque material.
-    if transparency == 1 and "d" in settings:
-        transparency = 0
-    # Model 4 is glass, but Maya gives it to everything, with "Tf 1 1 1" for what is opaque.
-    is_glass = lighting in (6, 7, 9) or (lighting == 4 and last_number("tf", 0) < 1)
-    has_cutouts = "map_d" in settings or "map_tr" in settings
-    return last_number("d", 1) < 1 or transparency > 0 or is_glass or has_cutouts

@@ -38,7 +38,7 @@ class _Column(NamedTuple):
 def read_ply(path: Path, two_sided: bool | None) -> list[Part]:
     data = path.read_bytes()
     end = re.search(rb"^\s*end_header[ \t]*\r?\n", data, re.MULTILINE)
-    header = decode(data[: end.start() if end else 16]).splitlines()
+    header = decode(data[: end.start() if end else 6]).splitlines()
     if "".join(header).strip()[:3].lower() != "ply":
         raise ValueError("it does not begin with 'ply'")
     if not end:
@@ -52,6 +52,8 @@ def read_ply(path: Path, two_sided: bool | None) -> list[Part]:
     tables, offset = {}, 0
     for element in elements:
         tables[element.name], offset = _read_element(body, offset, element)
+    if body[offset:].strip(b"" if is_text else b"\0\r\n "):
+        raise ValueError("it holds more data than its header declares")
     if "tristrips" in tables:
         raise ValueError("the element 'tristrips' is not supported")
     if "rot_0" in tables["vertex"]:
@@ -96,6 +98,8 @@ def _parse_header(lines: list[str]) -> tuple[bool, list[_Element]]:
                 elements[-1].properties.append(_Property(name, dtype(item), dtype(size)))
             case ["property", item, name]:
                 elements[-1].properties.append(_Property(name, dtype(item), None))
+            case ["format" | "element" | "property", *_]:
+                raise ValueError(f"the header line '{line}' is malformed")
     return not order, elements
 
 

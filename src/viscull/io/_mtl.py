@@ -1,0 +1,72 @@
+"""Which materials of MTL libraries are opaque, and the syntax that they share with OBJ."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from viscull.io._files import decode, reading
+
+_CUTOUT_MAPS = ("map_d", "map_tr", "map_opacity")
+
+
+def statements(path: Path) -> Iterator[tuple[int, str, str]]:
+    """The line number, the keyword and the rest of each statement."""
+    begun = ""
+    for number, line in enumerate(decode(path.read_bytes()).splitlines(), 1):
+        if line.endswith("\\") and not line.startswith("#"):
+            begun += line[:-1] + " "
+            continue
+        words = (begun + line).split(None, 1)
+        begun = ""
+        if words and not words[0].startswith("#"):
+            yield number, words[0].lower(), words[1].strip() if len(words) > 1 else ""
+
+
+def material_name(text: str) -> str:
+    return text.partition(" #")[0].strip()
+
+
+def read_opacities(folder: Path, libraries: list[str]) -> dict[str, bool]:
+    """Whether each material is opaque. `libraries` are the arguments of mtllib statements."""
+    opacities: dict[str, bool] = {}
+    for path in {path for names in libraries for path in _find(folder, names)}:
+        materials: list[tuple[str, dict[str, str]]] = [("", {})]
+        with reading(path):
+            for _, keyword, rest in statements(path):
+                if keyword == "newmtl":
+                    materials.append((material_name(rest), {}))
+                materials[-1][1][keyword] = rest
+        for name, settings in materials[1:]:
+            opacities[name] = opacities.get(name, True) and _is_opaque(settings)
+    return opacities
+
+
+def _find(folder: Path, names: str) -> Iterator[Path]:
+    names = names.replace("\\", "/").strip('"')
+    # One name with spaces, one saved with another machine's folders, or several names.
+    for name in {names, Path(names).name, *names.split()}:
+        wanted = folder / name
+        if wanted.parent.is_dir():
+            # Files made on Windows often name each other in the wrong case.
+            alike = (
+                path for path in wanted.parent.iterdir() if path.name.lower() == wanted.name.lower()
+            )
+            yield from filter(Path.is_file, alike)
+
+
+def _is_opaque(settings: dict[str, str]) -> bool:
+    def value(keyword: str, default: float) -> float:
+        """NaN if it is no number, which fails every test of opacity below."""
+        try:
+            return float(settings.get(keyword, str(default)).partition("#")[0].split()[-1])
+        except (ValueError, IndexError):
+            return math.nan
+
+    # Some programs write "Tr 1" beside "d 1" for an opaque material.
+    is_solid = value("d", 1) >= 1 and (
+        value("tr", 0) <= 0 or (value("tr", 0) == 1 and "d" in settings)
+    )
+    # Model 4 is glass, but Maya gives it to everything, with "Tf 1 1 1" for what is opaque.
+    lighting = value("illum", 2)
+    is_glass = lighting in (6, 7, 9) or (lighting == 4 and not value("tf", 0) >= 1)
+    return is_solid and not is_glass and settings.keys().isdisjoint(_CUTOUT_MAPS)
