@@ -6,8 +6,11 @@ from benchmarks.timing import culling, in_turns
 from benchmarks.truth import Soup, Truth
 
 
-def judge(workload, contenders):
-    """The truly visible objects per view, and each contender's kept / visible and count dropped."""
+def judge(workload, contenders, tolerant=True):
+    """The truly visible objects per view, and each contender's kept / visible and count dropped.
+
+    The promise's tolerance takes another cast for each object dropped, so it is slow on many.
+    """
     soup, visible = Soup(workload.models), 0
     kept, dropped = np.zeros((2, len(contenders)), int)
     for view, lens in enumerate(workload.lenses):
@@ -17,7 +20,7 @@ def judge(workload, contenders):
         for index, contender in enumerate(contenders):
             ids = contender(view)
             kept[index] += len(ids)
-            dropped[index] += len(truth.dropped(ids, seen))
+            dropped[index] += len(truth.dropped(ids, seen) if tolerant else np.setdiff1d(seen, ids))
     return visible / len(workload.lenses), kept / visible, dropped
 
 

@@ -20,7 +20,7 @@ def compare(chosen, rounds):
     for workload in chosen:
         contenders = [culling(workload, **options) for options in CHOICES]
         times = in_turns(contenders, len(workload.lenses), rounds)
-        _, shares, counts = judge(workload, contenders)
+        _, shares, counts = judge(workload, contenders, tolerant=False)
         speeds.append(times[0] / times)
         kept.append(shares)
         dropped.append(counts)
