@@ -50,10 +50,6 @@ inline void draw_shape(Canvas& canvas, Buffer<Part>& waiting, const Projection& 
   });
 }
 
-inline bool test_rect(Canvas& canvas, const Rect& rect, float nearness) {
-  return rect_shows(canvas, rect, nearness);
-}
-
 inline LaneBits test_boxes(Canvas& canvas, const Projection& projection, const Node& node) {
   const NodeBoxes boxes(node, projection);
   Footprints placed;

@@ -17,7 +17,7 @@ extern const Kernels kKernels = {
     .draw_list = draw_list,
     .draw_shape = draw_shape,
     .test_list = test_list,
-    .test_rect = test_rect,
+    .test_rect = rect_shows,
     .test_boxes = test_boxes,
     .merge_buffers = merge_buffers,
 };

@@ -52,7 +52,6 @@ VISCULL_INLINE int32_t* add_large(DepthBuffer& buffer, const DrawnPolygon& polyg
 template <class DrawnPolygon, MergeRule rule>
 VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, const int32_t* job,
                                const int32_t* end) {
-  const int shift = buffer.row_shift;
   float* const bounds = buffer.bounds.data();
   uint32_t* const slots = buffer.slots.data();
   Tile* const pool = buffer.pool.data();
@@ -69,7 +68,8 @@ VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, co
       const int tile = job[index] >> 4;
       prefetch_lines<3>(pool + slots[tile]);
       const DrawnPolygon polygon{polygons, job[index] & (kLanes - 1)};
-      const int x = (tile & ((1 << shift) - 1)) * kTileWidth, y = (tile >> shift) * kTileHeight;
+      const Rect place = buffer.tile_rect(tile);
+      const int x = place.left, y = place.top;
       incoming[index].coverage = polygon.coverage(x, y);
       incoming[index].nearness =
           polygon.farthest(kInBlock, lane_columns<float, kBlockWidth>() + float(x),

@@ -69,22 +69,23 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
     side = _HEIGHT * _OVERSAMPLING
     panel = Image.new("RGB", (side, side))
     draw = ImageDraw.Draw(panel)
-    snapshot = scene._native.snapshot()
+    snapshot, bounds = scene._native.snapshot(), scene.bounds
     # East is to the right, and rows run south.
     flatten = np.array([(1, 0), (0, 0), (0, 1)] if scene.up == "y" else [(1, 0), (0, -1), (0, 0)])
-    shown = np.vstack([scene.bounds, camera.eye]) @ flatten
+    shown = np.vstack([bounds, camera.eye]) @ flatten
     middle = (shown.min(axis=0) + shown.max(axis=0)) / 2
     span = 1.04 * np.ptp(shown, axis=0).max() or 1.0
 
     def to_pixels(points: Floats) -> Floats:
         return np.asarray((points @ flatten - middle) * side / span + side / 2)
 
-    ids = np.flatnonzero(np.isfinite(snapshot.boxes()).all(axis=(1, 2)))
-    boxes = np.sort(to_pixels(snapshot.boxes()[ids]), axis=1)
+    world_boxes = snapshot.boxes()
+    ids = np.flatnonzero(np.isfinite(world_boxes).all(axis=(1, 2)))
+    boxes = np.sort(to_pixels(world_boxes[ids]), axis=1)
     areas = np.ptp(boxes, axis=1).prod(axis=1)
     is_detailed = scene._triangle_count <= _MOST_TRIANGLES
     # The ground and the like lie dimmed under the rest, where what is kept comes on top.
-    is_backdrop = areas > 0.1 * np.ptp(to_pixels(scene.bounds), axis=0).prod()
+    is_backdrop = areas > 0.1 * np.ptp(to_pixels(bounds), axis=0).prod()
     for index in np.lexsort((-areas, stages[ids] == "visible", ~is_backdrop)):
         stage = stages[ids[index]]
         dimming = 7 if is_backdrop[index] and len(ids) > 20 else 1
