@@ -32,18 +32,27 @@ endif()
 # Apart from the module, which nanobind optimizes for size.
 add_library(viscull_engine STATIC
   cpp/bvh/tree.cpp
+  cpp/frame/answer.cpp
   cpp/frame/crew.cpp
   cpp/frame/culler.cpp
+  cpp/frame/detail.cpp
   cpp/frame/dispatch.cpp
   cpp/frame/occlusion_buffer.cpp
+  cpp/frame/shadows.cpp
   cpp/frame/spheres.cpp
   cpp/raster/clip.cpp
   cpp/raster/depth_buffer.cpp
   cpp/scene/faces.cpp
+  cpp/scene/look.cpp
   cpp/scene/mesh.cpp
+  cpp/scene/object_tree.cpp
+  cpp/scene/object_tree_growth.cpp
   cpp/scene/scene.cpp
   cpp/support/buffer.cpp)
 target_link_libraries(viscull_engine PUBLIC viscull_headers Threads::Threads)
+
+# The tree's upkeep uses the vector type too, with the instructions that every CPU has.
+target_compile_definitions(viscull_engine PRIVATE VISCULL_ISA=portable)
 
 function(add_kernels isa)
   add_library(viscull_${isa} OBJECT cpp/frame/kernels.cpp)

@@ -63,7 +63,7 @@ def test_obj_gives_one_object_per_object_or_group(save):
     )
     scene = vc.load(save("things.obj", text), up="z")
     assert (scene.names, scene.up) == (["things", "first one", "c", "d"], "z")
-    assert scene._native.snapshot().boxes()[:, 0, 2].round().tolist() == [5, 5, 9, 9]
+    assert scene._native.boxes()[:, 0, 2].round().tolist() == [5, 5, 9, 9]
 
 
 @pytest.mark.parametrize(

@@ -25,13 +25,24 @@ std::span<const Item> items(const Array& array) {
   return {reinterpret_cast<const Item*>(array.data()), array.nbytes() / sizeof(Item)};
 }
 
-// Hands `values` over to a new array.
-template <class Array, class Item>
-Array to_array(std::vector<Item> values, std::initializer_list<size_t> shape) {
-  auto* owned = new std::vector<Item>(std::move(values));
-  const nb::capsule owner(
-      owned, [](void* vector) noexcept { delete static_cast<std::vector<Item>*>(vector); });
+// Hands a std::vector or a Buffer over to a new array.
+template <class Array, class Values>
+Array to_array(Values values, std::initializer_list<size_t> shape) {
+  auto* owned = new Values(std::move(values));
+  const nb::capsule owner(owned, [](void* each) noexcept { delete static_cast<Values*>(each); });
   return Array(reinterpret_cast<typename Array::Scalar*>(owned->data()), shape, owner);
+}
+
+template <class T, class Values>
+Out<T, -1> to_list(Values values) {
+  const size_t count = values.size();
+  return to_array<Out<T, -1>>(std::move(values), {count});
+}
+
+template <class Work>
+auto without_gil(Work work) {
+  const nb::gil_scoped_release release;
+  return work();
 }
 
 inline void require(bool condition, const char* complaint) {

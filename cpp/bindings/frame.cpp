@@ -1,8 +1,12 @@
-#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.hpp"
+#include "bindings/handles.hpp"
 #include "frame/culler.hpp"
 
 namespace viscull {
@@ -25,14 +29,36 @@ void make_view(View* self, In<double, 4, kRows> columns, In<double, 3> eye, doub
                   counter_clockwise};
 }
 
-Out<uint32_t, -1> in_frustum(const Answer& answer, const std::vector<View>& views) {
-  std::vector<uint32_t> ids;
-  {
-    const nb::gil_scoped_release release;
-    ids = Culler({.occlusion = false}).cull(answer.snapshot, views).ids;
-  }
-  const size_t count = ids.size();
-  return to_array<Out<uint32_t, -1>>(std::move(ids), {count});
+// The ids go to an array of their own, so that keeping them does not keep the tally waiting.
+auto hand_over(Answer answer) {
+  auto ids = to_list<uint32_t>(std::move(answer.ids));
+  return std::pair(std::move(ids), std::move(answer));
+}
+
+void bind_answer(nb::module_& module) {
+  nb::class_<Work>(module, "Work")
+      .def_ro("nodes", &Work::nodes)
+      .def_ro("clusters", &Work::clusters)
+      .def_ro("triangles", &Work::triangles)
+      .def_ro("tiles", &Work::tiles)
+      .def_ro("queries", &Work::queries);
+
+  nb::class_<Answer>(module, "Answer")
+      .def_ro("id_limit", &Answer::id_limit)
+      .def_ro("work", &Answer::work)
+      .def_ro("milliseconds", &Answer::milliseconds)
+      .def("levels", [](const Answer& self) { return to_list<uint8_t>(self.levels); })
+      .def("batches",
+           [](const Answer& self) {
+             std::vector<std::tuple<std::optional<MeshHandle>, uint32_t, uint32_t>> batches;
+             for (const auto& [mesh, level, count] : self.batches)
+               batches.emplace_back(mesh ? std::optional(MeshHandle{mesh}) : std::nullopt, level,
+                                    count);
+             return batches;
+           })
+      .def(
+          "counts", [](Answer& self, SharedScene& scene) { return self.tally->counts(scene); },
+          "scene"_a, WithoutGil());
 }
 
 }  // namespace
@@ -55,56 +81,61 @@ void bind_frame(nb::module_& module) {
       .value("QUICK", MergeRule::kQuick)
       .value("ACCURATE", MergeRule::kAccurate);
 
-  nb::class_<Work>(module, "Work")
-      .def_ro("nodes", &Work::nodes)
-      .def_ro("clusters", &Work::clusters)
-      .def_ro("triangles", &Work::triangles)
-      .def_ro("tiles", &Work::tiles)
-      .def_ro("queries", &Work::queries);
+  bind_answer(module);
 
-  nb::class_<Answer>(module, "Answer")
-      .def_ro("snapshot", &Answer::snapshot)
-      .def_ro("work", &Answer::work)
-      .def_ro("milliseconds", &Answer::milliseconds)
+  nb::class_<Light>(module, "Light")
       .def(
-          "ids", [](Answer& self) { return Out<uint32_t, -1>(self.ids.data(), {self.ids.size()}); },
-          nb::rv_policy::reference_internal)
-      .def("in_frustum", in_frustum, "views"_a);
+          "__init__",
+          [](Light* self, bool is_distant, In<double, 3> position, In<double, 3> direction,
+             double range, double half_angle) {
+            new (self) Light{is_distant, items<Vec3>(position)[0], items<Vec3>(direction)[0], range,
+                             half_angle};
+          },
+          "is_distant"_a, "position"_a, "direction"_a, "range"_a, "half_angle"_a);
 
+  using Views = const std::vector<View>&;
   nb::class_<Culler>(module, "Culler")
       .def(
           "__init__",
-          [](Culler* self, bool occlusion, int threads, double budget_ms, MergeRule rule,
-             double buffer_scale) {
+          [](Culler* self, SharedScene& scene, bool occlusion, int threads, double budget_ms,
+             MergeRule rule, double buffer_scale, double hysteresis) {
             require(threads > 0 && buffer_scale > 0 && buffer_scale <= 1,
                     "an option is out of range");
-            new (self) Culler({occlusion, threads, budget_ms, rule, buffer_scale});
+            new (self)
+                Culler(scene, {occlusion, threads, budget_ms, rule, buffer_scale, hysteresis});
           },
-          "occlusion"_a, "threads"_a, "budget_ms"_a, "rule"_a, "buffer_scale"_a)
+          "scene"_a, "occlusion"_a, "threads"_a, "budget_ms"_a, "rule"_a, "buffer_scale"_a,
+          "hysteresis"_a, nb::keep_alive<1, 2>())
       .def(
           "cull",
-          [](Culler& self, Scene& scene, const View& view) {
-            return self.cull(scene.snapshot(), {&view, 1});
+          [](Culler& self, Views views, uint32_t layers, bool grouped) {
+            return hand_over(without_gil([&] { return self.cull({views, layers, grouped}); }));
           },
-          "scene"_a, "view"_a, WithoutGil())
+          "views"_a, "layers"_a, "grouped"_a)
       .def(
-          "cull_all",
-          [](Culler& self, Scene& scene, const std::vector<View>& views) {
-            return self.cull(scene.snapshot(), views);
+          "explain",
+          [](Culler& self, Views views, uint32_t layers) {
+            return to_list<uint8_t>(without_gil([&] { return self.explain({views, layers}); }));
           },
-          "scene"_a, "views"_a, WithoutGil())
+          "views"_a, "layers"_a)
+      .def(
+          "find_casters",
+          [](Culler& self, Views views, uint32_t layers, bool grouped, const Light& light,
+             double margin, uint32_t caster_layers) {
+            return hand_over(without_gil([&] {
+              return self.find_casters({views, layers, grouped}, light, margin, caster_layers);
+            }));
+          },
+          "views"_a, "layers"_a, "grouped"_a, "light"_a, "margin"_a, "caster_layers"_a)
       .def(
           "depth",
-          [](Culler& self, Scene& scene, const View& view) {
+          [](Culler& self, const View& view) {
             std::vector<float> depth(size_t(view.width) * view.height);
-            {
-              const nb::gil_scoped_release release;
-              self.draw_depth(*scene.snapshot(), view, depth.data());
-            }
+            without_gil([&] { self.draw_depth(view, depth.data()); });
             return to_array<Out<float, -1, -1>>(std::move(depth),
                                                 {size_t(view.height), size_t(view.width)});
           },
-          "scene"_a, "view"_a);
+          "view"_a);
 }
 
 }  // namespace viscull

@@ -1,11 +1,11 @@
-#include "scene/scene.hpp"
-
-#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
 #include "bindings/arrays.hpp"
 #include "bindings/handles.hpp"
+#include "scene/shared_scene.hpp"
 
 namespace viscull {
 namespace {
@@ -28,6 +28,181 @@ void make_mesh(MeshHandle* self, Points vertices, In<uint32_t, -1, 3> triangles,
                                                items<uint8_t>(flags), items<Vec3>(loose_points))};
 }
 
+using IdArray = In<uint32_t, -1>;
+using Transforms = In<double, -1, 4, 3>;
+
+MeshPointer pointer_of(const MeshHandle* handle) { return handle ? handle->mesh : nullptr; }
+
+template <class Item, class Array>
+Each<Item> each(const Array& array, const IdArray& ids, bool may_be_empty = false) {
+  const std::span<const Item> values = items<Item>(array);
+  require(values.size() == ids.size() || values.size() == 1 || (may_be_empty && values.empty()),
+          "there must be one value, or one for each id");
+  return {values};
+}
+
+template <class Change>
+auto write(SharedScene& shared, Change change) {
+  return without_gil([&] { return shared.write(change); });
+}
+
+template <class Use>
+auto peek(SharedScene& shared, Use use) {
+  return without_gil([&] { return shared.peek(use); });
+}
+
+// By id.
+template <class Value, class Read>
+std::vector<Value> list_by_id(SharedScene& shared, Read read) {
+  return peek(shared, [&](const Scene& scene) {
+    std::vector<Value> values(scene.id_limit());
+    for (uint32_t id = 0; id < values.size(); ++id) values[id] = read(scene, id);
+    return values;
+  });
+}
+
+void change_looks(SharedScene& shared, const IdArray& ids, bool needs_meshes,
+                  const std::function<void(Look&)>& change) {
+  write(shared,
+        [&](Scene& scene) { scene.change_looks(items<uint32_t>(ids), needs_meshes, change); });
+}
+
+void bind_changes(nb::class_<SharedScene>& type) {
+  type.def(
+          "add_meshes",
+          [](SharedScene& self, const MeshHandle& mesh, const MeshHandle* stand_in, bool occludes,
+             Transforms transforms) {
+            const Look look{mesh.mesh, pointer_of(stand_in), occludes};
+
+            return to_list<uint32_t>(write(self, [&](Scene& scene) {
+              return scene.add_meshes(look, items<Affine>(transforms));
+            }));
+          },
+          "mesh"_a, "stand_in"_a.none(), "occludes"_a, "transforms"_a)
+      .def(
+          "add_bounds",
+          [](SharedScene& self, Object::Kind kind, Points lo, Points hi) {
+            require(lo.size() == hi.size(), "lo and hi must be equally long");
+            return to_list<uint32_t>(write(self, [&](Scene& scene) {
+              return scene.add_bounds(kind, items<Vec3>(lo), items<Vec3>(hi));
+            }));
+          },
+          "kind"_a, "lo"_a, "hi"_a)
+      .def(
+          "move",
+          [](SharedScene& self, IdArray ids, Transforms transforms) {
+            write(self, [&](Scene& scene) {
+              scene.move(items<uint32_t>(ids), each<Affine>(transforms, ids));
+            });
+          },
+          "ids"_a, "transforms"_a)
+      .def(
+          "move_bounds",
+          [](SharedScene& self, IdArray ids, Object::Kind kind, Points lo, Points hi) {
+            write(self, [&](Scene& scene) {
+              scene.move_bounds(items<uint32_t>(ids), kind, each<Vec3>(lo, ids),
+                                each<Vec3>(hi, ids));
+            });
+          },
+          "ids"_a, "kind"_a, "lo"_a, "hi"_a)
+      .def(
+          "remove",
+          [](SharedScene& self, IdArray ids) {
+            write(self, [&](Scene& scene) { scene.remove(items<uint32_t>(ids)); });
+          },
+          "ids"_a)
+      .def(
+          "set_enabled",
+          [](SharedScene& self, IdArray ids, In<bool, -1> enabled) {
+            write(self, [&](Scene& scene) {
+              scene.set_enabled(items<uint32_t>(ids), each<bool>(enabled, ids));
+            });
+          },
+          "ids"_a, "enabled"_a)
+      .def(
+          "set_limits",
+          [](SharedScene& self, IdArray ids, In<uint32_t, -1> layers, In<float, -1> distances,
+             In<float, -1> pixels) {
+            write(self, [&](Scene& scene) {
+              scene.set_limits(items<uint32_t>(ids), each<uint32_t>(layers, ids, true),
+                               each<float>(distances, ids, true), each<float>(pixels, ids, true));
+            });
+          },
+          "ids"_a, "layers"_a, "distances"_a, "pixels"_a)
+      .def(
+          "set_mesh",
+          [](SharedScene& self, IdArray ids, const MeshHandle& mesh, const MeshHandle* stand_in,
+             std::optional<bool> occludes) {
+            change_looks(self, ids, true, [&](Look& look) {
+              look.set_mesh(mesh.mesh, pointer_of(stand_in), occludes);
+            });
+          },
+          "ids"_a, "mesh"_a, "stand_in"_a.none(), "occludes"_a.none())
+      .def(
+          "set_padding",
+          [](SharedScene& self, IdArray ids, double padding) {
+            change_looks(self, ids, true, [&](Look& look) { look.padding = padding; });
+          },
+          "ids"_a, "padding"_a)
+      .def(
+          "set_levels",
+          [](SharedScene& self, IdArray ids, const std::vector<double>& distances,
+             const std::vector<std::optional<MeshHandle>>& meshes) {
+            require(distances.size() == meshes.size() && meshes.size() < 256,
+                    "there must be a mesh or None for each distance");
+            std::vector<Look::Level> levels;
+            for (const auto& mesh : meshes)
+              levels.push_back({distances[levels.size()], mesh ? mesh->mesh : nullptr});
+            const bool needs_meshes =
+                std::ranges::any_of(meshes, [](const auto& mesh) { return bool(mesh); });
+            change_looks(self, ids, needs_meshes, [&](Look& look) { look.coarser = levels; });
+          },
+          "ids"_a, "distances"_a, "meshes"_a);
+}
+
+void bind_facts(nb::class_<SharedScene>& type) {
+  type.def("count", [](SharedScene& self) { return peek(self, std::mem_fn(&Scene::count)); })
+      .def("id_limit", [](SharedScene& self) { return peek(self, std::mem_fn(&Scene::id_limit)); })
+      .def("bounds",
+           [](SharedScene& self) {
+             return box_array(peek(self, std::mem_fn(&Scene::exact_bounds)));
+           })
+      .def("kinds",
+           [](SharedScene& self) {
+             return to_list<uint8_t>(list_by_id<uint8_t>(
+                 self, [](const Scene& scene, uint32_t id) { return scene.object(id).kind; }));
+           })
+      .def("occluders",
+           [](SharedScene& self) {
+             return to_list<bool>(list_by_id<uint8_t>(
+                 self, [](const Scene& scene, uint32_t id) { return scene.object(id).hides; }));
+           })
+      .def("triangle_counts",
+           [](SharedScene& self) {
+             return to_list<uint32_t>(
+                 list_by_id<uint32_t>(self, [](const Scene& scene, uint32_t id) {
+                   return scene.object(id).kind == Object::kMesh
+                              ? uint32_t(scene.look(id)->mesh->triangle_count())
+                              : 0;
+                 }));
+           })
+      .def("boxes",
+           [](SharedScene& self) {
+             auto boxes = list_by_id<Box>(
+                 self, [](const Scene& scene, uint32_t id) { return scene.object(id).box; });
+             const size_t count = boxes.size();
+             return to_array<Out<double, -1, 2, 3>>(std::move(boxes), {count, 2, 3});
+           })
+      .def(
+          "triangles",
+          [](SharedScene& self, uint32_t id) {
+            auto corners = peek(self, [&](const Scene& scene) { return scene.corners(id); });
+            const size_t count = corners.size() / 3;
+            return to_array<Out<double, -1, 3, 3>>(std::move(corners), {count, 3, 3});
+          },
+          "id"_a);
+}
+
 }  // namespace
 
 void bind_scene(nb::module_& module) {
@@ -38,60 +213,18 @@ void bind_scene(nb::module_& module) {
 
   nb::class_<MeshHandle>(module, "Mesh")
       .def("__init__", make_mesh, "vertices"_a, "triangles"_a, "flags"_a, "loose_points"_a)
+      .def("serial", [](const MeshHandle& self) { return self.mesh->serial(); })
+      .def("triangle_count", [](const MeshHandle& self) { return self.mesh->triangle_count(); })
       .def("bounds", [](const MeshHandle& self) { return box_array(self.mesh->bounds()); });
 
-  nb::class_<Snapshot>(module, "Snapshot")
-      .def_prop_ro("object_count", [](const Snapshot& self) { return self.object_count; })
-      .def("bounds", [](const Snapshot& self) { return box_array(self.exact_bounds()); })
-      .def("occluders",
-           [](const Snapshot& self) {
-             std::vector<uint8_t> hides(self.object_count);
-             for (size_t id = 0; id < hides.size(); ++id) hides[id] = self.objects[id].hides;
-             return to_array<Out<bool, -1>>(std::move(hides), {self.object_count});
-           })
-      .def(
-          "triangles",
-          [](const Snapshot& self, uint32_t id) {
-            require(id < self.object_count, "no object has this id");
-            std::vector<Vec3> corners = world_corners(self.objects[id]);
-            const size_t count = corners.size() / 3;
-            return to_array<Out<double, -1, 3, 3>>(std::move(corners), {count, 3, 3});
-          },
-          "id"_a)
-      .def("boxes", [](const Snapshot& self) {
-        std::vector<Box> boxes(self.object_count);
-        std::transform(self.objects, self.objects + self.object_count, boxes.begin(), world_bounds);
-        return to_array<Out<double, -1, 2, 3>>(std::move(boxes), {self.object_count, 2, 3});
-      });
+  nb::enum_<Object::Kind>(module, "Kind")
+      .value("BOX", Object::kBox)
+      .value("SPHERE", Object::kSphere);
 
-  nb::class_<Scene>(module, "Scene")
-      .def(nb::init<>())
-      .def(
-          "add_meshes",
-          [](Scene& self, const MeshHandle& mesh, const MeshHandle* occluder,
-             In<double, -1, 4, 3> transforms) {
-            const nb::gil_scoped_release release;
-            return self.add_meshes(mesh.mesh, occluder ? occluder->mesh : nullptr,
-                                   items<Affine>(transforms));
-          },
-          "mesh"_a, "occluder"_a.none(), "transforms"_a)
-      .def(
-          "add_boxes",
-          [](Scene& self, Points lo, Points hi) {
-            const nb::gil_scoped_release release;
-            require(lo.size() == hi.size(), "lo and hi must be equally long");
-            return self.add_boxes(items<Vec3>(lo), items<Vec3>(hi));
-          },
-          "lo"_a, "hi"_a)
-      .def(
-          "add_spheres",
-          [](Scene& self, Points centers, In<double, -1> radii) {
-            const nb::gil_scoped_release release;
-            require(centers.shape(0) == radii.size(), "centers and radii must be equally long");
-            return self.add_spheres(items<Vec3>(centers), items<double>(radii));
-          },
-          "centers"_a, "radii"_a)
-      .def("snapshot", &Scene::snapshot, WithoutGil());
+  nb::class_<SharedScene> type(module, "Scene");
+  type.def(nb::init<>());
+  bind_changes(type);
+  bind_facts(type);
 }
 
 }  // namespace viscull

@@ -46,12 +46,16 @@ struct Bin {
   double cost() const { return surface(box) * double((count + kLanes - 1) / kLanes); }
 };
 
-std::pair<Run, Run> split(std::span<Leaf> leaves) {
+Box centers_of(std::span<const Leaf> leaves) {
   Box centers = Box::nothing();
   for (const Leaf& leaf : leaves) centers.include(leaf.box.center());
-  const Vec3 spread = centers.hi - centers.lo;
-  const int axis = int(std::max_element(spread.at, spread.at + 3) - spread.at);
-  const double scale = kBins / spread[axis];
+  return centers;
+}
+
+std::pair<Run, Run> split(std::span<Leaf> leaves) {
+  const Box centers = centers_of(leaves);
+  const int axis = widest_axis(centers);
+  const double scale = kBins / (centers.hi[axis] - centers.lo[axis]);
   if (!(scale < kInfinity)) {
     const size_t half = (leaves.size() / kLanes + 1) / 2 * kLanes;
     return {run_of(leaves.first(half)), run_of(leaves.subspan(half))};
@@ -103,22 +107,20 @@ void choose_children(std::span<Leaf> leaves, std::vector<Run>& children) {
   }
 }
 
-// The median, so that one huge or distant child does not cost its siblings their precision.
-Vec3 median_center(const std::vector<Run>& children) {
-  Vec3 median;
-  for (int axis = 0; axis < 3; ++axis) {
-    std::array<double, kLanes> centers;
-    const auto end = std::ranges::transform(children, centers.begin(), [&](const Run& run) {
-                       return run.box.center()[axis];
-                     }).out;
-    const auto middle = centers.begin() + (children.size() - 1) / 2;
-    std::nth_element(centers.begin(), middle, end);
-    median[axis] = *middle;
-  }
-  return median;
-}
-
 }  // namespace
+
+// The median, so that one huge or distant child does not cost its siblings their precision.
+void choose_origin(Node& node, std::span<const Vec3> centers) {
+  for (int axis = 0; axis < 3; ++axis) {
+    std::array<double, kLanes> values{};
+    const auto end = std::ranges::transform(centers, values.begin(), [&](const Vec3& center) {
+                       return center[axis];
+                     }).out;
+    const auto middle = values.begin() + (centers.size() - 1) / 2;
+    std::nth_element(values.begin(), middle, end);
+    node.origin[axis] = *middle;
+  }
+}
 
 void store_box(Node& node, int lane, const Box& box) {
   const Vec3 center = box.center() - node.origin, extent = box.extent();
@@ -130,18 +132,18 @@ void store_box(Node& node, int lane, const Box& box) {
   }
 }
 
-Tree build_tree(std::span<Leaf> leaves) {
-  Tree tree;
-  if (leaves.empty()) return tree;
+std::vector<Node> build_tree(std::span<Leaf> leaves) {
+  std::vector<Node> nodes;
+  if (leaves.empty()) return nodes;
 
   std::vector<std::span<Leaf>> below{leaves};  // for each node
   std::vector<Run> children;
   for (size_t index = 0; index < below.size(); ++index) {
     choose_children(below[index], children);
     Node node{};
-    node.origin = median_center(children);
-    node.first = uint32_t(below[index].data() - leaves.data());
-    node.count = uint32_t(below[index].size());
+    Vec3 centers[kLanes];
+    std::ranges::transform(children, centers, [](const Run& run) { return run.box.center(); });
+    choose_origin(node, {centers, children.size()});
     for (int lane = 0; lane < int(children.size()); ++lane) {
       const Run& run = children[lane];
       store_box(node, lane, run.box);
@@ -155,12 +157,25 @@ Tree build_tree(std::span<Leaf> leaves) {
         below.push_back(run.leaves);
       }
     }
-    tree.nodes.push_back(node);
+    nodes.push_back(node);
   }
-  tree.nodes.shrink_to_fit();
-  tree.order.resize(leaves.size());
-  std::ranges::transform(leaves, tree.order.begin(), &Leaf::id);
-  return tree;
+  nodes.shrink_to_fit();
+  return nodes;
+}
+
+size_t halve_leaves(std::span<Leaf> leaves) {
+  const int axis = widest_axis(centers_of(leaves));
+  std::ranges::sort(leaves, {},
+                    [&](const Leaf& leaf) { return leaf.box.lo[axis] + leaf.box.hi[axis]; });
+  const size_t fewest = (leaves.size() + 2) / 3;
+  size_t best = fewest;
+  double least_cost = kInfinity;
+  for (size_t cut = fewest; cut + fewest <= leaves.size(); ++cut) {
+    const double cost =
+        surface(run_of(leaves.first(cut)).box) + surface(run_of(leaves.subspan(cut)).box);
+    if (cost < least_cost) best = cut, least_cost = cost;
+  }
+  return best;
 }
 
 std::vector<std::span<Leaf>> group_leaves(std::span<Leaf> leaves) {

@@ -15,10 +15,15 @@ struct alignas(64) Node {
   float extent[3][kLanes];  // half sizes, padded for the kernels' rounding
   uint32_t child[kLanes];   // the index of a node, or the id of a leaf
   Vec3 origin;
-  uint32_t first, count;  // the leaves below this node, as a range of Tree::order
-  uint16_t children;      // these three have one bit per lane
+  uint16_t children;  // these have one bit per lane
   uint16_t leaves;
   uint16_t occluders;  // children with something that can hide
+
+  // The rest is used only in a scene's tree.
+  uint16_t spheres;
+  uint16_t instances;  // leaves whose `child` is the index of an Instance, and not an id
+  float lo[3], hi[3];  // round all the children, relative to the origin
+  float girth_limit;   // how far that box may grow before a child that moves has to leave
 };
 static_assert(sizeof(Node) == 512);
 
@@ -28,17 +33,20 @@ struct Leaf {
   bool occludes;
 };
 
-// The root is node 0. A tree of no leaves has no nodes.
-struct Tree {
-  std::vector<Node> nodes;
-  std::vector<uint32_t> order;  // leaf ids, subtree by subtree
-};
-
 // Sets one child's box. The node's origin must be set first.
 void store_box(Node& node, int lane, const Box& box);
 
-// Both functions reorder `leaves`.
-Tree build_tree(std::span<Leaf> leaves);
+// Sets the origin for children with these centres.
+void choose_origin(Node& node, std::span<const Vec3> centers);
+
+// These functions reorder `leaves`.
+
+// The root is node 0, and each node comes before its children. A tree of no leaves has no nodes.
+std::vector<Node> build_tree(std::span<Leaf> leaves);
+
+// Cuts `leaves` in two where that costs least, with at least a third on each side. Returns how many
+// come first.
+size_t halve_leaves(std::span<Leaf> leaves);
 
 // Cuts `leaves` into runs of at most sixteen that lie close together.
 std::vector<std::span<Leaf>> group_leaves(std::span<Leaf> leaves);

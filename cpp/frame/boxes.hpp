@@ -12,14 +12,20 @@ class NodeBoxes {
       : node_(node), rows_(projection.about(node.origin)) {}
 
   // Returns the boxes that no plane rejects, and the planes that each still crosses.
-  VISCULL_INLINE LaneBits in_frustum(PlaneBits planes, int32_t* crossed_out) const {
+  VISCULL_INLINE LaneBits in_frustum(PlaneBits planes, Int& crossed) const {
     LaneBits inside = node_.children;
-    Int crossed = 0;
+    crossed = 0;
     for (const int row : each_lane{planes}) {
       const Float middle = center(row), reach = radius(row);
       inside &= ~(middle < -reach).bits();
       crossed = crossed | unless(middle > reach, Int(1 << row));
     }
+    return inside;
+  }
+
+  VISCULL_INLINE LaneBits in_frustum(PlaneBits planes, int32_t* crossed_out) const {
+    Int crossed;
+    const LaneBits inside = in_frustum(planes, crossed);
     crossed.store(crossed_out);
     return inside;
   }
@@ -27,33 +33,7 @@ class NodeBoxes {
   // Finds the pixels that each box touches, and its nearest point. Returns those that touch any.
   VISCULL_INLINE LaneBits place(const View& view, Footprints& out) const {
     Float lo[2], hi[2], nearness;
-    Mask placed;
-    if (view.parallel) {
-      for (const int row : {kX, kY}) {
-        lo[row] = center(row) - radius(row);
-        hi[row] = center(row) + radius(row);
-      }
-      nearness = center(kK) + radius(kK);
-      nearness = fma(abs(nearness), kBoxTie, nearness);
-      placed = hi[kX] - lo[kX] + (hi[kY] - lo[kY]) + abs(nearness) < kNearest;
-    } else {
-      Float x[8], y[8], w[8];
-      corners(kX, x);
-      corners(kY, y);
-      corners(kW, w);
-      for (int corner = 0; corner < 8; ++corner) {
-        const Float scale = 1.f / w[corner], at[] = {x[corner] * scale, y[corner] * scale};
-        for (const int row : {kX, kY}) {
-          lo[row] = corner ? min(lo[row], at[row]) : at[row];
-          hi[row] = corner ? max(hi[row], at[row]) : at[row];
-        }
-      }
-      // A box that comes this close to the eye's plane could be anywhere in the image.
-      const Float closest = center(kW) - radius(kW);
-      placed = (closest > radius(kW) * 0x1p-10f) &
-               (abs(x[0]) + abs(y[0]) + abs(x[7]) + abs(y[7]) < kNearest);
-      nearness = (1 + kBoxTie) / closest;
-    }
+    const Mask placed = project(view, lo, hi, nearness);
     select(placed, nearness, kNearest).store(out.nearness);
 
     // Whole pixels, so that a box between two pixel centres is still looked for.
@@ -72,9 +52,45 @@ class NodeBoxes {
     return ((left < right) & (top < bottom)).bits();
   }
 
+  // Those whose rectangle, on or off the image, is under so many pixels both ways.
+  VISCULL_INLINE LaneBits smaller_than(const View& view, const Float& pixels) const {
+    Float lo[2], hi[2], nearness;
+    const Mask placed = project(view, lo, hi, nearness);
+    return (placed & (hi[kX] - lo[kX] < pixels) & (hi[kY] - lo[kY] < pixels)).bits();
+  }
+
  private:
   // A tie, and the rounding of a nearness.
   static constexpr float kBoxTie = 2 * kTie;
+
+  // The results hold only for the boxes that it returns.
+  VISCULL_INLINE Mask project(const View& view, Float* lo, Float* hi, Float& nearness) const {
+    if (view.parallel) {
+      for (const int row : {kX, kY}) {
+        lo[row] = center(row) - radius(row);
+        hi[row] = center(row) + radius(row);
+      }
+      nearness = center(kK) + radius(kK);
+      nearness = fma(abs(nearness), kBoxTie, nearness);
+      return hi[kX] - lo[kX] + (hi[kY] - lo[kY]) + abs(nearness) < kNearest;
+    }
+    Float x[8], y[8], w[8];
+    corners(kX, x);
+    corners(kY, y);
+    corners(kW, w);
+    for (int corner = 0; corner < 8; ++corner) {
+      const Float scale = 1.f / w[corner], at[] = {x[corner] * scale, y[corner] * scale};
+      for (const int row : {kX, kY}) {
+        lo[row] = corner ? min(lo[row], at[row]) : at[row];
+        hi[row] = corner ? max(hi[row], at[row]) : at[row];
+      }
+    }
+    // A box that comes this close to the eye's plane could be anywhere in the image.
+    const Float closest = center(kW) - radius(kW);
+    nearness = (1 + kBoxTie) / closest;
+    return (closest > radius(kW) * 0x1p-10f) &
+           (abs(x[0]) + abs(y[0]) + abs(x[7]) + abs(y[7]) < kNearest);
+  }
 
   VISCULL_INLINE Float center(int row) const {
     Float sum = rows_.column[3][row];

@@ -27,7 +27,13 @@ void each_piece(const View& view, int strips, Visit visit) {
   }
 }
 
-bool has_occluders(const World& world) { return world.nodes && world.nodes[0].occluders; }
+// Adds the levels, and the batches if they are wanted.
+void describe(Answer& answer, const Scene& scene, const Detail& detail, bool grouped) {
+  answer.ids.trim();
+  answer.id_limit = scene.id_limit();
+  answer.levels = detail.levels_of(answer.ids);
+  if (grouped) answer.batches = sort_into_batches(scene, answer.ids, answer.levels);
+}
 
 }  // namespace
 
@@ -35,50 +41,98 @@ int64_t nanoseconds_now() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-Culler::Culler(const Options& options)
-    : options_(options), workers_(options.occlusion ? options.threads : 1) {
+Culler::Culler(SharedScene& scene, const Options& options)
+    : scene_(scene), options_(options), workers_(options.occlusion ? options.threads : 1) {
   for (Worker& worker : workers_) worker.scratch.canvas.rule = options.rule;
   if (workers_.size() > 1) crew_.emplace(options.threads - 1);
 }
 
-Answer Culler::cull(std::shared_ptr<const Snapshot> snapshot, std::span<const View> views) {
+template <class Use>
+auto Culler::with_scene(const Request& request, Use use) {
   const std::lock_guard lock(mutex_);
+  return scene_.read([&](const Scene& scene) {
+    Detail detail(scene, request.views, options_.hysteresis, memories_);
+    return use(scene, detail);
+  });
+}
+
+bool Culler::uses_occlusion(const World& world) const {
+  return options_.occlusion && world.nodes && world.nodes[0].occluders;
+}
+
+Answer Culler::cull(const Request& request) {
+  return with_scene(request, [&](const Scene& scene, Detail& detail) {
+    const int64_t start = nanoseconds_now();
+    Answer answer = find_visible(scene, request, detail);
+    describe(answer, scene, detail, request.grouped);
+    detail.remember(answer.ids, answer.levels);
+    // They depend on the levels that are remembered.
+    receivers_for_.reset();
+    answer.tally = std::make_shared<Tally>(scene, request.views, request.layers, answer.ids.size(),
+                                           uses_occlusion(scene.world()));
+    if (!answer.tally->is_done()) scene_.watch(answer.tally);
+    answer.milliseconds = double(nanoseconds_now() - start) * 1e-6;
+    return answer;
+  });
+}
+
+std::vector<Stage> Culler::explain(const Request& request) {
+  return with_scene(request, [&](const Scene& scene, const Detail& detail) {
+    return stages_of(scene, request.views, request.layers,
+                     find_visible(scene, request, detail).ids);
+  });
+}
+
+Answer Culler::find_visible(const Scene& scene, const Request& request, const Detail& detail) {
   const int64_t start = nanoseconds_now();
-  const World& world = *snapshot;
+  const World world = scene.world();
+  const auto views = request.views;
+  Answer answer;
+  pieces_.clear();
+  if (uses_occlusion(world)) {
+    const int strips = int((workers_.size() - 1) / std::max<size_t>(views.size(), 1)) + 1;
+    for (const View& view : views) {
+      const auto scaled = [&](int side) { return int(std::ceil(side * options_.buffer_scale)); };
+      each_piece(view.resized(scaled(view.width), scaled(view.height)), strips,
+                 [&](int, int, const View& piece) { pieces_.push_back({piece, &view}); });
+    }
+    const bool is_timed = options_.budget_ms < 1e9;
+    walk_pieces(world, {.deadline = is_timed ? start + int64_t(options_.budget_ms * 1e6) : 0,
+                        .selection = {request.layers},
+                        .detail = &detail});
+    for (const Worker& worker : workers_) {
+      answer.work += worker.scratch.canvas.work;
+      std::ranges::copy(worker.scratch.ids, answer.ids.extend(worker.scratch.ids.size()));
+    }
+  } else if (world.nodes) {
+    // There may be millions of ids, so they are written straight into the answer.
+    answer.ids.reserve(last_count_ + last_count_ / 4 + 2 * kLanes);
+    for (const View& view : views) {
+      answer.work.nodes += active_kernels().walk_frustum(world, view, {request.layers},
+                                                         workers_[0].scratch.trail, answer.ids);
+    }
+    last_count_ = answer.ids.size();
+  }
+  if (std::max(views.size(), pieces_.size()) > 1)
+    distinct_.drop_repeats(answer.ids, scene.id_limit());
+  return answer;
+}
+
+// Which pieces a worker gets, and so the answer, does not depend on which thread does its work.
+void Culler::walk_pieces(const World& world, Orders orders) {
   for (Worker& worker : workers_) {
     worker.scratch.ids.clear();
     worker.scratch.canvas.work = {};
     worker.failure = nullptr;
   }
-
-  pieces_.clear();
-  if (options_.occlusion && has_occluders(world)) {
-    const int strips = int((workers_.size() - 1) / std::max<size_t>(views.size(), 1)) + 1;
-    for (const View& view : views) {
-      const auto scaled = [&](int side) { return int(std::ceil(side * options_.buffer_scale)); };
-      each_piece(view.resized(scaled(view.width), scaled(view.height)), strips,
-                 [&](int, int, const View& piece) { pieces_.push_back(piece); });
-    }
-    const bool is_timed = options_.budget_ms < 1e9;
-    walk_pieces(world, {.deadline = is_timed ? start + int64_t(options_.budget_ms * 1e6) : 0});
-  } else if (world.nodes) {
-    for (const View& view : views) active_kernels().walk_frustum(world, view, workers_[0].scratch);
-  }
-
-  Answer answer{std::move(snapshot)};
-  gather(answer, std::max(views.size(), pieces_.size()) > 1);
-  answer.milliseconds = double(nanoseconds_now() - start) * 1e-6;
-  return answer;
-}
-
-// Which pieces a worker gets, and so the answer, does not depend on which thread does its work.
-void Culler::walk_pieces(const World& world, const Pace& pace) {
   const auto work = [&](size_t index) {
     Scratch& scratch = workers_[index].scratch;
     try {
+      Orders own = orders;
       for (size_t piece = index; piece < pieces_.size(); piece += workers_.size()) {
-        scratch.canvas.clear(pieces_[piece]);
-        active_kernels().walk_occlusion(world, pace, scratch);
+        scratch.canvas.clear(pieces_[piece].view);
+        own.whole = pieces_[piece].whole;
+        active_kernels().walk_occlusion(world, own, scratch);
       }
     } catch (...) {
       workers_[index].failure = std::current_exception();
@@ -94,36 +148,63 @@ void Culler::walk_pieces(const World& world, const Pace& pace) {
   }
 }
 
-void Culler::gather(Answer& answer, bool may_repeat) {
-  size_t count = 0;
-  for (const Worker& worker : workers_) {
-    answer.work += worker.scratch.canvas.work;
-    count += worker.scratch.ids.size();
-  }
-  if (!may_repeat)
-    return answer.ids.assign(workers_[0].scratch.ids.begin(), workers_[0].scratch.ids.end());
-
-  listed_.resize(answer.snapshot->object_count);
-  answer.ids.reserve(std::min(count, listed_.size()));
-  for (const Worker& worker : workers_) {
-    for (const uint32_t id : worker.scratch.ids) {
-      if (!listed_[id]) answer.ids.push_back(id);
-      listed_[id] = true;
-    }
-  }
-  for (const uint32_t id : answer.ids) listed_[id] = false;
-}
-
-void Culler::draw_depth(const World& world, const View& view, float* image) {
-  const std::lock_guard lock(mutex_);
+// Draws all that shows in each piece of the view, and then calls visit(left, top, scratch).
+template <class Visit>
+void Culler::draw_pieces(const World& world, const View& view, uint32_t layers,
+                         const Detail& detail, Visit visit) {
   Scratch& scratch = workers_[0].scratch;
   each_piece(view, 1, [&](int left, int top, const View& piece) {
     scratch.canvas.clear(piece);
     scratch.ids.clear();
-    if (options_.occlusion && has_occluders(world)) {
-      active_kernels().walk_occlusion(world, {.draws_everything = true}, scratch);
+    if (uses_occlusion(world)) {
+      active_kernels().walk_occlusion(
+          world,
+          {.draws_everything = true, .selection = {layers}, .whole = &view, .detail = &detail},
+          scratch);
+    } else if (world.nodes) {
+      active_kernels().walk_frustum(world, view, {layers}, scratch.trail, scratch.ids);
     }
-    scratch.canvas.buffer.read_depth(image + size_t(top) * view.width + left, view.width);
+    visit(left, top, std::as_const(scratch));
+  });
+}
+
+void Culler::draw_depth(const View& view, float* image) {
+  with_scene({{&view, 1}}, [&](const Scene& scene, const Detail& detail) {
+    draw_pieces(
+        scene.world(), view, UINT32_MAX, detail, [&](int left, int top, const Scratch& scratch) {
+          scratch.canvas.buffer.read_depth(image + size_t(top) * view.width + left, view.width);
+        });
+  });
+}
+
+void Culler::find_receivers(const Scene& scene, const Request& request, const Detail& detail) {
+  Occasion occasion{{request.views.begin(), request.views.end()}, request.layers, scene_.version()};
+  if (receivers_for_ == occasion) return;
+  receivers_for_.reset();
+  shadows_.clear();
+  const World world = scene.world();
+  for (const View& view : request.views) {
+    draw_pieces(world, view, request.layers, detail, [&](int, int, const Scratch& scratch) {
+      shadows_.add_receivers(world, scratch.canvas, scratch.ids, request.layers);
+    });
+  }
+  receivers_for_ = std::move(occasion);
+}
+
+Answer Culler::find_casters(const Request& request, const Light& light, double margin,
+                            uint32_t caster_layers) {
+  return with_scene(request, [&](const Scene& scene, const Detail& detail) {
+    const int64_t start = nanoseconds_now();
+    workers_[0].scratch.canvas.work = {};
+    find_receivers(scene, request, detail);
+    Answer answer{.work = workers_[0].scratch.canvas.work};
+    answer.work.nodes +=
+        shadows_.find_casters(scene.world(), light, margin, caster_layers, answer.ids);
+    describe(answer, scene, detail, request.grouped);
+    answer.tally = std::make_shared<Tally>(scene, std::span<const View>(), caster_layers,
+                                           answer.ids.size(), false);
+    answer.milliseconds = double(nanoseconds_now() - start) * 1e-6;
+    return answer;
   });
 }
 

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <exception>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "frame/answer.hpp"
 #include "frame/crew.hpp"
-#include "frame/kernels.hpp"
-#include "scene/scene.hpp"
+#include "frame/shadows.hpp"
 
 namespace viscull {
 
@@ -19,25 +18,31 @@ struct Options {
   double budget_ms = kInfinity;
   MergeRule rule = MergeRule::kQuick;
   double buffer_scale = 1;
+  double hysteresis = 0;
 };
 
-struct Answer {
-  std::shared_ptr<const Snapshot> snapshot;
-  std::vector<uint32_t> ids;
-  Work work;
-  double milliseconds = 0;
+struct Request {
+  std::span<const View> views;
+  uint32_t layers = UINT32_MAX;
+  bool grouped = false;
 };
 
 // Calls from several threads take turns.
 class Culler {
  public:
-  explicit Culler(const Options& options);
+  // The scene must outlive the culler.
+  Culler(SharedScene& scene, const Options& options);
 
   // The objects that any of the views may show.
-  Answer cull(std::shared_ptr<const Snapshot> snapshot, std::span<const View> views);
+  Answer cull(const Request& request);
+  std::vector<Stage> explain(const Request& request);
+
+  // The objects in `caster_layers` that may shade what the views show.
+  Answer find_casters(const Request& request, const Light& light, double margin,
+                      uint32_t caster_layers);
 
   // Writes the height x width depths of a frame in which everything that shows is drawn.
-  void draw_depth(const World& world, const View& view, float* image);
+  void draw_depth(const View& view, float* image);
 
  private:
   struct Worker {
@@ -45,15 +50,42 @@ class Culler {
     std::exception_ptr failure;
   };
 
-  void walk_pieces(const World& world, const Pace& pace);
-  void gather(Answer& answer, bool may_repeat);
+  struct Piece {
+    View view;
+    const View* whole;
+  };
 
+  // Calls use(scene, detail) when it is this caller's turn, with the scene held still.
+  template <class Use>
+  auto with_scene(const Request& request, Use use);
+  bool uses_occlusion(const World& world) const;
+  Answer find_visible(const Scene& scene, const Request& request, const Detail& detail);
+  void walk_pieces(const World& world, Orders orders);
+  template <class Visit>
+  void draw_pieces(const World& world, const View& view, uint32_t layers, const Detail& detail,
+                   Visit visit);
+  void find_receivers(const Scene& scene, const Request& request, const Detail& detail);
+
+  SharedScene& scene_;
   const Options options_;
   std::mutex mutex_;
   std::vector<Worker> workers_;
   std::optional<Crew> crew_;
-  std::vector<View> pieces_;
-  std::vector<bool> listed_;  // by id; all false between calls
+  std::vector<Piece> pieces_;
+  IdSet distinct_;
+  size_t last_count_ = 0;  // of ids in a frame without occlusion
+  std::vector<Memory> memories_;
+
+  Shadows shadows_;
+  // What its receivers were found for, so that several lights can share them.
+  struct Occasion {
+    std::vector<View> views;
+    uint32_t layers;
+    uint64_t version;
+
+    bool operator==(const Occasion&) const = default;
+  };
+  std::optional<Occasion> receivers_for_;
 };
 
 }  // namespace viscull

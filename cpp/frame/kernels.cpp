@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, which VISCULL_ISA names.
 #include "frame/kernels.hpp"
 
+#include "frame/beam_walk.hpp"
 #include "frame/direct.hpp"
 #include "frame/occlusion_walk.hpp"
 
@@ -12,8 +13,9 @@ namespace viscull::VISCULL_ISA {
 extern const Kernels kKernels = {
     .name = VISCULL_NAME(VISCULL_ISA),
     .walk_frustum = walk_frustum,
-    .walk_occlusion = [](const World& world, const Pace& pace,
-                         Scratch& scratch) { OcclusionWalk(world, pace, scratch).run(); },
+    .walk_occlusion = [](const World& world, const Orders& orders,
+                         Scratch& scratch) { OcclusionWalk(world, orders, scratch).run(); },
+    .walk_beam = walk_beam,
     .draw_list = draw_list,
     .draw_shape = draw_shape,
     .test_list = test_list,

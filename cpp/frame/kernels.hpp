@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "frame/beam.hpp"
 #include "frame/scratch.hpp"
 #include "raster/triangle_list.hpp"
 #include "support/bits.hpp"
@@ -12,8 +13,10 @@ namespace viscull {
 // The entry points of one instruction set. A world that is walked must have a tree.
 struct Kernels {
   const char* name;
-  void (*walk_frustum)(const World&, const View&, Scratch&);
-  void (*walk_occlusion)(const World&, const Pace&, Scratch&);
+  // These append to `ids`, or to scratch.ids. walk_frustum returns how many nodes it opened.
+  size_t (*walk_frustum)(const World&, const View&, Selection, Trail&, Buffer<uint32_t>& ids);
+  void (*walk_occlusion)(const World&, const Orders&, Scratch&);
+  size_t (*walk_beam)(const World&, const Beam&, uint32_t layers, Trail&, Buffer<Hit>&);
 
   void (*draw_list)(Canvas&, const Projection&, bool mirrored, const TriangleList&);
   void (*draw_shape)(Canvas&, Buffer<Part>&, const Projection&, bool mirrored, const Shape&);

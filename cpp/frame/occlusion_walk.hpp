@@ -13,14 +13,15 @@ namespace viscull::VISCULL_ISA {
 
 class OcclusionWalk {
  public:
-  OcclusionWalk(const World& world, const Pace& pace, Scratch& scratch)
+  OcclusionWalk(const World& world, const Orders& orders, Scratch& scratch)
       : world_(world),
-        deadline_(pace.deadline),
-        draws_everything_(pace.draws_everything),
+        orders_(orders),
+        draws_everything_(orders.draws_everything),
         scratch_(scratch),
         canvas_(scratch.canvas),
         view_(scratch.canvas.view),
         from_world_(view_.from(kIdentity)),
+        sieve_(world, *orders.whole, orders.selection),
         queue_(scratch, depth_limit(-1), depth_limit(1)),
         shelf_(scratch) {}
 
@@ -31,7 +32,7 @@ class OcclusionWalk {
     enqueue(world_.nodes[0], kAllPlanes, kNothing);
     while (!queue_.empty()) visit(queue_.pop());
     for (uint32_t index = 0; index < scratch_.candidates.size(); ++index) {
-      if (is_confirmed(index)) scratch_.ids.push(scratch_.candidates[index].id);
+      if (is_confirmed(index)) scratch_.ids.push(instance_of(index).id);
     }
   }
 
@@ -43,7 +44,7 @@ class OcclusionWalk {
     Rect rect;
     float nearness;
     PlaneBits planes;
-    uint32_t index;  // of a node, a packet or an object
+    uint32_t index;  // as in Node::child
     uint32_t candidate;
     bool is_leaf, hides;
   };
@@ -61,8 +62,12 @@ class OcclusionWalk {
             bool(node.occluders >> lane & 1)};
   }
 
-  VISCULL_INLINE const Object& object_of(uint32_t candidate) const {
-    return world_.objects[scratch_.candidates[candidate].id];
+  VISCULL_INLINE const Instance& instance_of(uint32_t candidate) const {
+    return *scratch_.candidates[candidate].instance;
+  }
+
+  VISCULL_INLINE const Shape& shape_of(uint32_t candidate) const {
+    return scratch_.candidates[candidate].shape;
   }
 
   double depth_limit(int sign) const {
@@ -74,7 +79,7 @@ class OcclusionWalk {
 
   VISCULL_INLINE const Projection& projection_of(uint32_t candidate) {
     if (candidate == kNothing) return from_world_;
-    if (candidate != composed_) from_mesh_ = view_.from(object_of(candidate).world_from_mesh);
+    if (candidate != composed_) from_mesh_ = view_.from(instance_of(candidate).world_from_mesh);
     composed_ = candidate;
     return from_mesh_;
   }
@@ -87,7 +92,9 @@ class OcclusionWalk {
     group.node = &node;
     group.candidate = candidate;
     const NodeBoxes boxes(node, projection_of(candidate));
-    const LaneBits lanes = boxes.in_frustum(planes, group.planes);
+    LaneBits lanes = boxes.in_frustum(planes, group.planes);
+    if (sieve_.is_needed() && candidate == kNothing)
+      lanes = sieve_.pass(uint32_t(&node - world_.nodes), lanes);
     return lanes ? lanes & boxes.place(view_, group) : 0;
   }
 
@@ -106,12 +113,12 @@ class OcclusionWalk {
     buckets_of(scratch_.groups[first / kLanes]).store(buckets);
     for (const int lane : each_lane{lanes}) queue_.push(first + lane, buckets[lane]);
 
-    for (const int lane : each_lane{lanes & node.leaves}) {
-      if (candidate == kNothing) {
-        prefetch_lines<2>(world_.objects + node.child[lane]);
-      } else {
-        prefetch_lines<2>(object_of(candidate).shape.packets + node.child[lane]);
-      }
+    if (candidate == kNothing) {
+      for (const int lane : each_lane{lanes & node.instances})
+        prefetch_lines<2>(world_.instances + node.child[lane]);
+    } else {
+      for (const int lane : each_lane{lanes & node.leaves})
+        prefetch_lines<2>(shape_of(candidate).packets + node.child[lane]);
     }
   }
 
@@ -123,44 +130,52 @@ class OcclusionWalk {
       return enqueue(world_.nodes[child.index], child.planes, kNothing);
     }
 
-    const Object& object = object_of(child.candidate);
-    const bool hides = object.hides && child.hides;
+    const Shape& shape = shape_of(child.candidate);
+    const bool hides = instance_of(child.candidate).hides && child.hides;
     Evidence& evidence = scratch_.candidates[child.candidate].evidence;
     if (evidence.sight != Sight::kUnseen && !draws_everything_) {
       if (hides) shelf_.add(number);
       if (shelf_.size() > kLongestShelf) give_up_shelf();
     } else if ((hides || evidence.sight == Sight::kUnseen) &&
                may_show(child.rect, child.nearness, kNothing)) {
-      if (!child.is_leaf)
-        return enqueue(object.shape.nodes[child.index], child.planes, child.candidate);
-      use_packet(child.candidate, object.shape.packets[child.index], hides, evidence);
+      if (!child.is_leaf) return enqueue(shape.nodes[child.index], child.planes, child.candidate);
+      use_packet(child.candidate, shape.packets[child.index], hides, evidence);
     }
   }
 
-  VISCULL_NOINLINE void meet_object(uint32_t id, uint32_t number) {
-    const Object& object = world_.objects[id];
-    if (!object.judged_by_faces) {
-      if (object.kind == Object::kSphere && !bounds_show(object, number, kNothing)) return;
-      if (!object.hides) return scratch_.ids.push(id);
+  // `child` is as in Node::child.
+  VISCULL_NOINLINE void meet_object(uint32_t child, uint32_t number) {
+    const Node& node = *scratch_.groups[number / kLanes].node;
+    const int lane = number % kLanes;
+    if (!(node.instances >> lane & 1)) {
+      if (!(node.spheres >> lane & 1) || sphere_shows(world_.objects[child].sphere(), number))
+        scratch_.ids.push(child);
+      return;
     }
 
+    const Instance& instance = world_.instances[child];
+    const Shape shape =
+        instance.hides_by_level ? hiding_shape(*orders_.detail, instance.id) : instance.shape;
     const auto index = uint32_t(scratch_.candidates.size());
     Candidate& candidate = *scratch_.candidates.extend(1);
-    candidate = {id, number, {object.judged_by_faces ? Sight::kUnseen : Sight::kAssumed, {}}};
-    if (object.shape.nodes && !out_of_time_) {
-      enqueue(object.shape.nodes[0], child_at(number).planes, index);
-    } else if (object.shape.packets) {
-      use_packet(index, object.shape.packets[0], object.hides, candidate.evidence);
+    candidate = {&instance,
+                 shape,
+                 number,
+                 {instance.judged_by_faces ? Sight::kUnseen : Sight::kAssumed, {}}};
+    if (shape.nodes && !out_of_time_) {
+      enqueue(shape.nodes[0], child_at(number).planes, index);
+    } else if (shape.packets) {
+      use_packet(index, shape.packets[0], instance.hides, candidate.evidence);
     }
   }
 
   VISCULL_INLINE void use_packet(uint32_t candidate, const Packet& packet, bool hides,
                                  Evidence& evidence) {
-    out_of_time_ = out_of_time_ || (deadline_ && nanoseconds_now() >= deadline_);
+    out_of_time_ = out_of_time_ || (orders_.deadline && nanoseconds_now() >= orders_.deadline);
     if (out_of_time_) {
       evidence.sight = Sight::kAssumed;
     } else {
-      rasterize(canvas_, projection_of(candidate), object_of(candidate).mirrored, packet, hides,
+      rasterize(canvas_, projection_of(candidate), instance_of(candidate).mirrored, packet, hides,
                 evidence);
     }
   }
@@ -181,7 +196,7 @@ class OcclusionWalk {
     const Child child = child_at(number);
     ++canvas_.work.queries;
     if (out_of_time_ || !tiles_may_show(canvas_.buffer, child.rect, child.nearness)) return;
-    const Shape& shape = object_of(child.candidate).shape;
+    const Shape& shape = shape_of(child.candidate);
     if (child.is_leaf) {
       Evidence not_needed{Sight::kAssumed, {}};
       return use_packet(child.candidate, shape.packets[child.index], true, not_needed);
@@ -216,13 +231,15 @@ class OcclusionWalk {
                          [&](int tile) { return stays_open(rect, nearness, tile, candidate); });
   }
 
-  VISCULL_NOINLINE bool bounds_show(const Object& object, uint32_t number, uint32_t candidate) {
+  VISCULL_NOINLINE bool sphere_shows(const Sphere& sphere, uint32_t number) {
     Child box = child_at(number);
-    if (object.kind == Object::kSphere &&
-        !(in_frustum(view_, object.sphere, box.planes) &&
-          narrow_to(view_, object.sphere, box.rect, box.nearness))) {
-      return false;
-    }
+    return in_frustum(view_, sphere, box.planes) &&
+           narrow_to(view_, sphere, box.rect, box.nearness) &&
+           may_show(box.rect, box.nearness, kNothing);
+  }
+
+  VISCULL_NOINLINE bool bounds_show(uint32_t number, uint32_t candidate) {
+    const Child box = child_at(number);
     return may_show(box.rect, box.nearness, candidate);
   }
 
@@ -235,12 +252,11 @@ class OcclusionWalk {
   }
 
   VISCULL_INLINE bool is_confirmed(uint32_t index) {
-    const auto& [id, number, evidence] = scratch_.candidates[index];
+    const auto& [instance, shape, number, evidence] = scratch_.candidates[index];
     if (evidence.sight == Sight::kUnseen) return false;
     if (evidence.sight == Sight::kWitnessed && holds(evidence.witness, index)) return true;
-    const Object& object = world_.objects[id];
-    return bounds_show(object, number, index) &&
-           (!object.judged_by_faces || out_of_time_ || faces_show(index));
+    return bounds_show(number, index) &&
+           (!instance->judged_by_faces || out_of_time_ || faces_show(index));
   }
 
   VISCULL_NOINLINE bool faces_show(uint32_t candidate) {
@@ -249,7 +265,7 @@ class OcclusionWalk {
       return may_show(rect, nearness, candidate);
     };
     return any_packet(
-        canvas_, scratch_.parts, object_of(candidate).shape, projection, box_shows,
+        canvas_, scratch_.parts, shape_of(candidate), projection, box_shows,
         [&](const Packet& packet) {
           // A witness fails only by something being drawn from the shelf, so this ends.
           Evidence evidence;
@@ -262,12 +278,13 @@ class OcclusionWalk {
   }
 
   const World& world_;
-  const int64_t deadline_;
+  const Orders orders_;
   bool draws_everything_;
   Scratch& scratch_;
   Canvas& canvas_;
   const View& view_;
   const Projection from_world_;
+  const Sieve sieve_;
   Projection from_mesh_;
   uint32_t composed_ = kNothing;  // the candidate that from_mesh_ belongs to
   DepthQueue queue_;

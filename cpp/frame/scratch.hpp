@@ -8,8 +8,6 @@
 
 namespace viscull {
 
-inline constexpr uint32_t kNothing = UINT32_MAX;
-
 // Where sixteen boxes lie in the image.
 struct alignas(64) Footprints {
   int32_t left[kLanes], top[kLanes], right[kLanes], bottom[kLanes];
@@ -30,15 +28,40 @@ struct Group : Footprints {
 
 // An object whose box was not hidden when its turn came.
 struct Candidate {
-  uint32_t id;
+  const Instance* instance;
+  Shape shape;
   uint32_t child;  // its box
   Evidence evidence;
 };
 
-struct Branch {
-  uint32_t node;
-  PlaneBits planes;
+// What a walk of the scene's tree alone needs.
+struct Trail {
+  Buffer<int32_t> nodes, planes;  // those to open, and the planes that each crosses
+  Buffer<int32_t> accepted;       // nodes with nothing left to test
+
+  VISCULL_INLINE void clear() {
+    nodes.clear();
+    planes.clear();
+    accepted.clear();
+  }
 };
+
+// Which objects a walk may find, apart from where they are.
+struct Selection {
+  uint32_t layers = UINT32_MAX;
+  uint8_t limit_kinds = kByAll;  // those that apply
+
+  // The same, with only the kinds of limit that could drop something in this world.
+  VISCULL_INLINE Selection within(const World& world) const {
+    return {layers,
+            uint8_t(limit_kinds & (world.limit_kinds | (layers & Limit{}.layers ? 0 : kByLayers)))};
+  }
+};
+
+class Detail;
+
+// What hides things in place of an object whose level of detail decides that. It may be empty.
+Shape hiding_shape(const Detail& detail, uint32_t id);
 
 // A node or a packet of a mesh that is walked by itself.
 struct Part {
@@ -52,9 +75,12 @@ struct Part {
 inline constexpr int kBuckets = 2048;
 
 // How a frame is to be walked.
-struct Pace {
+struct Orders {
   int64_t deadline = 0;  // as from nanoseconds_now(), after which nothing is rasterized; 0 for none
   bool draws_everything = false;
+  Selection selection;
+  const View* whole;  // of which the canvas may show a piece, or a smaller copy
+  const Detail* detail;
 };
 
 int64_t nanoseconds_now();
@@ -63,7 +89,7 @@ struct Scratch {
   Canvas canvas;
   Buffer<Group> groups;
   Buffer<Candidate> candidates;
-  Buffer<Branch> branches;
+  Trail trail;
   Buffer<Part> parts;
   Buffer<uint32_t> shelf_children;
   Buffer<int32_t> shelf_cells;

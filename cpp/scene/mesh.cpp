@@ -1,12 +1,19 @@
 #include "scene/mesh.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace viscull {
+namespace {
+
+std::atomic<uint64_t> meshes_made;
+
+}  // namespace
 
 Mesh::Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
-           std::span<const uint8_t> flags, std::span<const Vec3> loose_points) {
+           std::span<const uint8_t> flags, std::span<const Vec3> loose_points)
+    : serial_(++meshes_made), triangle_count_(triangles.size()) {
   for (const Vec3& point : loose_points) loose_bounds_.include(point);
   bounds_ = loose_bounds_;
   for (const Triangle& triangle : triangles) {
@@ -36,7 +43,7 @@ Mesh::Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
     add_packet(vertices, members, box);
     packet_leaves.push_back({box, place, packets_[place].opaque != 0});
   }
-  if (packet_leaves.size() > 1) nodes_ = build_tree(packet_leaves).nodes;
+  if (packet_leaves.size() > 1) nodes_ = build_tree(packet_leaves);
   occludes_ = std::ranges::any_of(packet_leaves, &Leaf::occludes);
   // Kernels load sixteen lanes even from a shorter row.
   if (!packets_.empty()) packets_.push_back({});

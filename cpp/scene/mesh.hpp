@@ -17,6 +17,9 @@ class Mesh {
   Mesh(const Mesh&) = delete;
 
   Shape shape() const;
+  // Counts from 1 in the order of making.
+  uint64_t serial() const { return serial_; }
+  size_t triangle_count() const { return triangle_count_; }
   bool occludes() const { return occludes_; }
   // Lines or points, for which only the bounds can speak.
   bool has_loose_parts() const { return !loose_bounds_.empty(); }
@@ -34,6 +37,8 @@ class Mesh {
 
   std::vector<Packet> packets_;  // each followed by its offsets
   std::vector<Node> nodes_;
+  uint64_t serial_;
+  size_t triangle_count_;
   bool occludes_ = false;
   Box bounds_ = Box::nothing();
   Box loose_bounds_ = Box::nothing();

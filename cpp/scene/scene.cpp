@@ -1,137 +1,253 @@
 #include "scene/scene.hpp"
 
+#include <algorithm>
+#include <map>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 namespace viscull {
 namespace {
 
-constexpr size_t kObjectLimit = INT32_MAX;
+// The tree's places and branches take the bits above this.
+constexpr size_t kObjectLimit = size_t(1) << 29;
 
-bool within_limit(const Box& box) {
-  const Vec3 limit{kCoordinateLimit, kCoordinateLimit, kCoordinateLimit};
-  return Box{limit * -1, limit}.contains(box);
+void check_reach(const Box& box, const char* argument, size_t index) {
+  if (Box{}.grown(kCoordinateLimit).contains(box)) return;
+  throw std::invalid_argument(std::string(argument) + "[" + std::to_string(index) +
+                              "] would reach beyond 1e30, the largest coordinate");
 }
 
+std::string complaint_about(Object::Kind found, std::optional<Object::Kind> wanted) {
+  if (found == Object::kRemoved) return "not in the scene";
+  const std::string names[] = {"", "a mesh", "a box", "a sphere"};
+  return names[found] + " and not " + names[*wanted];
+}
+
+// Gives a list that is by id its first entries.
 template <class T>
-void make_room(std::vector<T>& items, size_t count) {
-  if (items.size() + count > items.capacity()) {
-    items.reserve(items.size() + std::max(count, items.size() / 2));
-  }
+void begin_using(Buffer<T>& list, size_t count) {
+  if (!list.size()) std::fill_n(list.extend(count), count, T{});
 }
 
 }  // namespace
 
-Box world_bounds(const Object& object) {
-  if (object.kind == Object::kMesh) return object.world_from_mesh(object.mesh->bounds());
-  if (object.kind == Object::kBox) return object.box;
-  const Vec3 reach = Vec3{1, 1, 1} * object.sphere.radius;
-  return {object.sphere.center - reach, object.sphere.center + reach};
-}
-
-std::vector<Vec3> world_corners(const Object& object) {
-  if (object.kind != Object::kMesh) return {};
-  std::vector<Vec3> corners = object.mesh->corners();
-  for (Vec3& corner : corners) corner = object.world_from_mesh(corner);
-  return corners;
-}
-
-Snapshot::Snapshot(std::shared_ptr<const Contents> contents)
-    : World{}, contents_(std::move(contents)) {
-  objects = contents_->objects.data();
-  object_count = uint32_t(contents_->objects.size());
-  bounds = Box::nothing();
-  std::vector<Leaf> leaves;
-  leaves.reserve(object_count);
-  for (uint32_t id = 0; id < object_count; ++id) {
-    const Box box = world_bounds(objects[id]);
-    if (box.empty()) continue;
-    leaves.push_back({box, id, objects[id].hides});
-    bounds.include(box);
-    has_spheres |= objects[id].kind == Object::kSphere;
+void Scene::check(Ids ids, std::optional<Object::Kind> kind) const {
+  for (size_t index = 0; index < ids.size(); ++index) {
+    const Object::Kind found = ids[index] < id_limit() ? kinds_[ids[index]] : Object::kRemoved;
+    if (found != Object::kRemoved && found == kind.value_or(found)) continue;
+    throw std::invalid_argument("ids[" + std::to_string(index) + "] is " +
+                                std::to_string(ids[index]) + ", which is " +
+                                complaint_about(found, kind));
   }
-  tree_ = build_tree(leaves);
-  nodes = leaves.empty() ? nullptr : tree_.nodes.data();
-  order = tree_.order.data();
 }
 
-Box Snapshot::exact_bounds() const {
+// Calls change(index, id), which may update the tree once. Nothing fails after the first call.
+template <class Change>
+void Scene::each_object(Ids ids, Change change) {
+  constexpr size_t kObjectsAhead = 24, kNodesAhead = 8;
+  tree_.prepare(ids.size());
+  for (size_t index = 0; index < ids.size(); ++index) {
+    if (index + kObjectsAhead < ids.size()) tree_.foresee_object(ids[index + kObjectsAhead]);
+    if (index + kNodesAhead < ids.size()) tree_.foresee_node(ids[index + kNodesAhead]);
+    change(index, ids[index]);
+  }
+}
+
+// The caller must fill the objects in, and may then update the tree once for each.
+Buffer<uint32_t> Scene::claim_ids(size_t count) {
+  if (count > kObjectLimit - this->count())
+    throw std::length_error("a scene holds at most 2^29 objects");
+  const size_t fresh = count - std::min(count, free_ids_.size());
+  Buffer<uint32_t> ids;
+  ids.reserve(count);
+  objects_.make_room(fresh);
+  kinds_.make_room(fresh);
+  if (limits_.size()) limits_.make_room(fresh);
+  if (editions_.size()) editions_.make_room(fresh);
+  tree_.prepare(count);
+
+  while (ids.size() < count - fresh) {
+    std::ranges::pop_heap(free_ids_, std::greater{});
+    ids.push(free_ids_.pop());
+  }
+  while (ids.size() < count) {
+    ids.push(id_limit());
+    objects_.extend(1);
+    kinds_.extend(1);
+    if (limits_.size()) limits_.push({});
+    if (editions_.size()) editions_.push(0);
+  }
+  return ids;
+}
+
+Buffer<uint32_t> Scene::add_meshes(Look look, std::span<const Affine> transforms) {
+  look.check();
+  if (transforms.empty()) return {};
+  const Box bounds = look.bounds();
+  for (size_t index = 0; index < transforms.size(); ++index)
+    check_reach(transforms[index](bounds), "transforms", index);
+  looks_.prepare(1);
+  instances_.make_room(transforms.size());
+  Buffer<uint32_t> ids = claim_ids(transforms.size());
+  const uint32_t number = looks_.add(std::move(look), ids.size());
+  for (size_t index = 0; index < ids.size(); ++index) {
+    const uint32_t id = ids[index];
+    const uint32_t instance = free_instances_.size()
+                                  ? free_instances_.pop()
+                                  : uint32_t(instances_.extend(1) - instances_.data());
+    kinds_[id] = Object::kMesh;
+    objects_[id] = {{}, kNothing, instance, number, Object::kMesh, true, false, false};
+    instances_[instance] = {.world_from_mesh = transforms[index], .id = id};
+    looks_[number].apply(objects_[id], instances_[instance]);
+    tree_.update(id);
+  }
+  return ids;
+}
+
+Buffer<uint32_t> Scene::add_bounds(Object::Kind kind, std::span<const Vec3> lo,
+                                   std::span<const Vec3> hi) {
+  Buffer<uint32_t> ids = claim_ids(lo.size());
+  for (size_t index = 0; index < ids.size(); ++index) {
+    kinds_[ids[index]] = kind;
+    objects_[ids[index]] = {
+        {lo[index], hi[index]}, kNothing, kNothing, kNothing, kind, true, false, false};
+    tree_.update(ids[index]);
+  }
+  return ids;
+}
+
+void Scene::move(Ids ids, Each<Affine> transforms) {
+  check(ids, Object::kMesh);
+  for (size_t index = 0; index < ids.size(); ++index)
+    check_reach(transforms[index](look(ids[index])->bounds()), "ids", index);
+  each_object(ids, [&](size_t index, uint32_t id) {
+    Object& object = objects_[id];
+    const auto role = std::pair(object.hides, object.uses_faces);
+    instances_[object.instance].world_from_mesh = transforms[index];
+    look(id)->apply(object, instances_[object.instance]);
+    role == std::pair(object.hides, object.uses_faces) ? tree_.update_box(id) : tree_.update(id);
+  });
+}
+
+void Scene::move_bounds(Ids ids, Object::Kind kind, Each<Vec3> lo, Each<Vec3> hi) {
+  check(ids, kind);
+  each_object(ids, [&](size_t index, uint32_t id) {
+    objects_[id].box = {lo[index], hi[index]};
+    tree_.update_box(id);
+  });
+}
+
+void Scene::remove(Ids ids) {
+  check(ids);
+  free_ids_.make_room(ids.size());
+  free_instances_.make_room(ids.size());
+  each_object(ids, [&](size_t, uint32_t id) {
+    Object& object = objects_[id];
+    if (object.kind == Object::kRemoved) return;  // it is listed twice
+    disabled_count_ -= !object.enabled;
+    looks_.drop(object.look);
+    if (object.instance != kNothing) free_instances_.push(object.instance);
+    if (limits_.size()) limits_[id] = {};
+    kinds_[id] = Object::kRemoved;
+    object = {Box::nothing(),   object.place, kNothing, kNothing,
+              Object::kRemoved, false,        false,    false};
+    tree_.update(id);
+    free_ids_.push(id);
+    std::ranges::push_heap(free_ids_, std::greater{});
+  });
+}
+
+void Scene::set_enabled(Ids ids, Each<bool> enabled) {
+  check(ids);
+  each_object(ids, [&](size_t index, uint32_t id) {
+    if (objects_[id].enabled == enabled[index]) return;
+    disabled_count_ += objects_[id].enabled - enabled[index];
+    objects_[id].enabled = enabled[index];
+    tree_.update(id);
+  });
+}
+
+void Scene::set_limits(Ids ids, Each<uint32_t> layers, Each<float> distances, Each<float> pixels) {
+  check(ids);
+  begin_using(limits_, id_limit());
+  each_object(ids, [&](size_t index, uint32_t id) {
+    Limit& limit = limits_[id];
+    if (!layers.values.empty()) limit.layers = layers[index];
+    if (!distances.values.empty()) limit.distance = distances[index];
+    if (!pixels.values.empty()) limit.pixels = pixels[index];
+    limit_kinds_ |= (limit.layers != Limit{}.layers) * kByLayers |
+                    (limit.distance < kInfinity) * kByDistance | (limit.pixels > 0) * kBySize;
+    tree_.update(id);
+  });
+}
+
+void Scene::change_looks(Ids listed, bool needs_meshes, const std::function<void(Look&)>& change) {
+  check(listed, needs_meshes ? std::optional(Object::kMesh) : std::nullopt);
+  struct Successor {
+    Look look;
+    size_t users = 0;
+    uint32_t number = kNothing;
+  };
+  std::map<uint32_t, Successor> successors;  // by the old look's number
+  for (size_t index = 0; index < listed.size(); ++index) {
+    const Object& object = objects_[listed[index]];
+    const auto [entry, is_new] = successors.try_emplace(object.look);
+    Look& changed = entry->second.look;
+    if (is_new) {
+      if (object.look != kNothing) changed = looks_[object.look];
+      change(changed);
+      changed.check();
+      if (!changed.coarser.empty()) begin_using(editions_, id_limit());
+    }
+    if (changed.mesh)
+      check_reach(instances_[object.instance].world_from_mesh(changed.bounds()), "ids", index);
+  }
+  std::vector<uint32_t> ids(listed.begin(), listed.end());
+  std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+  for (const uint32_t id : ids) ++successors[objects_[id].look].users;
+
+  looks_.prepare(successors.size());
+  each_object(ids, [&](size_t, uint32_t id) {
+    Object& object = objects_[id];
+    Successor& next = successors[object.look];
+    if (next.number == kNothing) next.number = looks_.add(std::move(next.look), next.users);
+    looks_.drop(std::exchange(object.look, next.number));
+    if (editions_.size()) ++editions_[id];
+    if (object.kind != Object::kMesh) return;
+    looks_[object.look].apply(object, instances_[object.instance]);
+    tree_.update(id);
+  });
+}
+
+World Scene::world() const {
+  World world{.objects = objects_.data(),
+              .id_limit = id_limit(),
+              .instances = instances_.data(),
+              .limit_kinds = limit_kinds_};
+  tree_.describe(world);
+  return world;
+}
+
+Box Scene::exact_bounds() const {
   Box exact = Box::nothing();
-  for (const Object& object : contents_->objects) {
-    const Box loose = world_bounds(object);
-    if (exact.contains(loose)) continue;
-    const bool is_mesh = object.kind == Object::kMesh;
-    exact.include(is_mesh ? object.mesh->exact_bounds(object.world_from_mesh) : loose);
+  for (const Object& object : objects_) {
+    if (exact.contains(object.box)) continue;
+    const Look* look = object.kind == Object::kMesh ? &looks_[object.look] : nullptr;
+    const bool is_plain = look && look->padding == 0 && look->coarser.empty();
+    exact.include(is_plain ? look->mesh->exact_bounds(instances_[object.instance].world_from_mesh)
+                           : object.box);
   }
   return exact;
 }
 
-template <class MakeObject>
-size_t Scene::add(size_t count, std::span<const std::shared_ptr<const Mesh>> meshes,
-                  MakeObject make) {
-  const std::lock_guard lock(mutex_);
-  const size_t first = contents_->objects.size();
-  if (count > kObjectLimit - first) throw std::length_error("a scene holds under 2^31 objects");
-
-  snapshot_.reset();
-  if (contents_.use_count() > 1) contents_ = std::make_shared<Contents>(*contents_);
-  make_room(contents_->objects, count);
-  make_room(contents_->meshes, meshes.size());
-  // Nothing below can fail.
-  for (size_t index = 0; index < count; ++index) contents_->objects.push_back(make(index));
-  for (const auto& mesh : meshes) {
-    if (mesh) contents_->meshes.push_back(mesh);
-  }
-  return first;
-}
-
-size_t Scene::add_meshes(std::shared_ptr<const Mesh> mesh, std::shared_ptr<const Mesh> occluder,
-                         std::span<const Affine> transforms) {
-  for (size_t index = 0; index < transforms.size(); ++index) {
-    if (!within_limit(transforms[index](mesh->bounds()))) {
-      throw std::invalid_argument("transforms[" + std::to_string(index) +
-                                  "] takes the mesh beyond 1e30, the largest coordinate");
-    }
-  }
-  const std::shared_ptr<const Mesh> used[] = {mesh, occluder == mesh ? nullptr : occluder};
-  return add(transforms.size(), used, [&](size_t index) {
-    Object object{};
-    object.kind = Object::kMesh;
-    object.world_from_mesh = transforms[index];
-    object.mirrored = transforms[index].mirrors();
-    object.mesh = mesh.get();
-    // With its fronts and backs unknown, it is left to its bounds.
-    if (transforms[index].may_mirror_either_way()) return object;
-    object.hides = occluder && occluder->occludes();
-    const Mesh& drawn = object.hides ? *occluder : *mesh;
-    object.judged_by_faces = &drawn == mesh.get() && !mesh->has_loose_parts();
-    if (object.hides || object.judged_by_faces) object.shape = drawn.shape();
-    return object;
-  });
-}
-
-size_t Scene::add_boxes(std::span<const Vec3> lo, std::span<const Vec3> hi) {
-  return add(lo.size(), {}, [&](size_t index) {
-    Object object{};
-    object.kind = Object::kBox;
-    object.box = {lo[index], hi[index]};
-    return object;
-  });
-}
-
-size_t Scene::add_spheres(std::span<const Vec3> centers, std::span<const double> radii) {
-  return add(centers.size(), {}, [&](size_t index) {
-    Object object{};
-    object.kind = Object::kSphere;
-    object.sphere = {centers[index], radii[index]};
-    return object;
-  });
-}
-
-std::shared_ptr<const Snapshot> Scene::snapshot() {
-  const std::lock_guard lock(mutex_);
-  if (!snapshot_) snapshot_ = std::make_shared<Snapshot>(contents_);
-  return snapshot_;
+std::vector<Vec3> Scene::corners(uint32_t id) const {
+  check({&id, 1});
+  if (objects_[id].kind != Object::kMesh) return {};
+  std::vector<Vec3> corners = look(id)->mesh->corners();
+  for (Vec3& corner : corners) corner = instances_[objects_[id].instance].world_from_mesh(corner);
+  return corners;
 }
 
 }  // namespace viscull

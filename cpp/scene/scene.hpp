@@ -1,61 +1,91 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <span>
 #include <vector>
 
-#include "scene/mesh.hpp"
-#include "scene/object.hpp"
+#include "scene/look.hpp"
+#include "scene/object_tree.hpp"
 
 namespace viscull {
 
 // Positions stay within this, so that they fit a float32 even when scaled to pixels.
 inline constexpr double kCoordinateLimit = 1e30;
 
-struct Contents {
-  std::vector<Object> objects;
-  std::vector<std::shared_ptr<const Mesh>> meshes;  // keeps alive what the objects point to
+using Ids = std::span<const uint32_t>;
+
+// One value for each object of a batch, or one for them all.
+template <class T>
+struct Each {
+  std::span<const T> values;
+
+  const T& operator[](size_t index) const { return values[values.size() == 1 ? 0 : index]; }
 };
 
-// A scene at one moment, with its tree. Immutable, so any number of threads may read it.
-class Snapshot : public World {
- public:
-  explicit Snapshot(std::shared_ptr<const Contents> contents);
-  Snapshot(const Snapshot&) = delete;
-
-  // Tighter than `bounds`, where meshes are rotated.
-  Box exact_bounds() const;
-
- private:
-  std::shared_ptr<const Contents> contents_;
-  Tree tree_;
-};
-
-// Safe to use from several threads. Each `add` returns the first new id, or throws and adds
-// nothing.
+// Objects and their tree. A change either throws and changes nothing, or is made in full.
+// SharedScene makes it safe for threads.
 class Scene {
  public:
-  size_t add_meshes(std::shared_ptr<const Mesh> mesh, std::shared_ptr<const Mesh> occluder,
-                    std::span<const Affine> transforms);
-  size_t add_boxes(std::span<const Vec3> lo, std::span<const Vec3> hi);
-  size_t add_spheres(std::span<const Vec3> centers, std::span<const double> radii);
+  Scene() = default;
+  Scene(const Scene&) = delete;
 
-  // Builds the tree if the scene has changed.
-  std::shared_ptr<const Snapshot> snapshot();
+  // These return the new ids: the lowest that are free.
+  Buffer<uint32_t> add_meshes(Look look, std::span<const Affine> transforms);
+  Buffer<uint32_t> add_bounds(Object::Kind kind, std::span<const Vec3> lo,
+                              std::span<const Vec3> hi);
+
+  void move(Ids ids, Each<Affine> transforms);
+  void move_bounds(Ids ids, Object::Kind kind, Each<Vec3> lo, Each<Vec3> hi);
+  void remove(Ids ids);
+  void set_enabled(Ids ids, Each<bool> enabled);
+
+  // An empty list of values leaves that limit as it is.
+  void set_limits(Ids ids, Each<uint32_t> layers, Each<float> distances, Each<float> pixels);
+
+  // Calls `change` on a copy of each look that the objects have. It may throw.
+  void change_looks(Ids ids, bool needs_meshes, const std::function<void(Look&)>& change);
+
+  bool needs_mending() const { return tree_.needs_mending(); }
+  void mend() { tree_.mend(); }
+  // Good until the next change. The scene must not need mending.
+  World world() const;
+
+  uint32_t id_limit() const { return uint32_t(objects_.size()); }
+  uint32_t count() const { return id_limit() - uint32_t(free_ids_.size()); }
+  uint32_t disabled_count() const { return disabled_count_; }
+  const Object& object(uint32_t id) const { return objects_[id]; }
+  const Look* look(uint32_t id) const {
+    return objects_[id].look == kNothing ? nullptr : &looks_[objects_[id].look];
+  }
+
+  // Whether any object has had levels of detail. If so, an id's edition changes with its look.
+  bool has_levels() const { return editions_.size(); }
+  uint32_t edition(uint32_t id) const { return editions_[id]; }
+
+  // Tighter than the objects' boxes, where meshes are rotated.
+  Box exact_bounds() const;
+  // Three corners for each of the object's triangles that has an area.
+  std::vector<Vec3> corners(uint32_t id) const;
 
  private:
-  template <class MakeObject>
-  size_t add(size_t count, std::span<const std::shared_ptr<const Mesh>> meshes, MakeObject make);
+  Buffer<uint32_t> claim_ids(size_t count);
+  void check(Ids ids, std::optional<Object::Kind> kind = {}) const;
+  template <class Change>
+  void each_object(Ids ids, Change change);
 
-  std::mutex mutex_;
-  std::shared_ptr<Contents> contents_ = std::make_shared<Contents>();
-  std::shared_ptr<const Snapshot> snapshot_;
+  Buffer<Object> objects_;
+  Buffer<Object::Kind> kinds_;  // by id, once more, so that checking ids stays in the cache
+  Buffer<Limit> limits_;        // by id; empty until one is set
+  Buffer<uint32_t> editions_;   // by id; empty until an object has levels
+  Buffer<uint32_t> free_ids_;   // a heap
+  Buffer<Instance> instances_;
+  Buffer<uint32_t> free_instances_;
+  Looks looks_;
+  ObjectTree tree_{objects_, limits_};
+  uint32_t disabled_count_ = 0;
+  uint8_t limit_kinds_ = 0;
 };
-
-Box world_bounds(const Object& object);
-
-// Three corners for each of the object's triangles that has an area.
-std::vector<Vec3> world_corners(const Object& object);
 
 }  // namespace viscull

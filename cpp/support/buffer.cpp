@@ -1,19 +1,47 @@
 #include "support/buffer.hpp"
 
+#include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <new>
 
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
 namespace viscull {
+namespace {
 
-constexpr std::align_val_t kCacheLine{64};
+constexpr size_t kCacheLine = 64;
 
-void* regrow(void* block, size_t used, size_t bytes) {
-  void* grown = ::operator new(bytes, kCacheLine);
-  if (used) std::memcpy(grown, block, used);
-  release(block);
-  return grown;
+// The byte before a block says how far into its allocation it starts.
+size_t lead_of(const void* block) { return block ? static_cast<const uint8_t*>(block)[-1] : 0; }
+
+// A large scene is read all over, and with small pages each read would miss the page tables too.
+void ask_for_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t bytes) {
+#if defined(__linux__)
+  constexpr size_t kPage = 4096, kWorthwhile = size_t(4) << 20;
+  const auto address = reinterpret_cast<uintptr_t>(start);
+  if (bytes >= kWorthwhile)
+    madvise(reinterpret_cast<void*>(address & -kPage), bytes + address % kPage, MADV_HUGEPAGE);
+#endif
 }
 
-void release(void* block) { ::operator delete(block, kCacheLine); }
+}  // namespace
+
+// Unlike an aligned allocation, realloc can move a large block without copying it.
+void* regrow(void* block, size_t used, size_t bytes) {
+  const size_t old_lead = lead_of(block);
+  auto* start = static_cast<uint8_t*>(
+      std::realloc(static_cast<uint8_t*>(block) - old_lead, bytes + kCacheLine));
+  if (!start) throw std::bad_alloc();
+  ask_for_huge_pages(start, bytes + kCacheLine);
+  const size_t lead = kCacheLine - reinterpret_cast<uintptr_t>(start) % kCacheLine;
+  if (lead != old_lead) std::memmove(start + lead, start + old_lead, used);
+  start[lead - 1] = uint8_t(lead);
+  return start + lead;
+}
+
+void release(void* block) { std::free(static_cast<uint8_t*>(block) - lead_of(block)); }
 
 }  // namespace viscull

@@ -6,7 +6,7 @@
 
 namespace viscull {
 
-// Moves `used` bytes into a new block of `bytes`, aligned to a cache line, and frees the old one.
+// Gives a block a size of `bytes`, aligned to a cache line, and keeps its first `used` bytes.
 void* regrow(void* block, size_t used, size_t bytes);
 void release(void* block);
 
@@ -18,10 +18,13 @@ class Buffer {
   Buffer() = default;
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
+  VISCULL_INLINE Buffer(Buffer&& other) noexcept { swap(other); }
   VISCULL_INLINE ~Buffer() { release(data_); }
 
   VISCULL_INLINE T* data() { return data_; }
   VISCULL_INLINE const T* data() const { return data_; }
+  VISCULL_INLINE T* begin() { return data_; }
+  VISCULL_INLINE T* end() { return data_ + size_; }
   VISCULL_INLINE const T* begin() const { return data_; }
   VISCULL_INLINE const T* end() const { return data_ + size_; }
   VISCULL_INLINE size_t size() const { return size_; }
@@ -39,6 +42,27 @@ class Buffer {
   VISCULL_INLINE void resize(size_t size) {
     reserve(size);
     size_ = size;
+  }
+
+  // Makes sure that `count` more elements can be added without failing.
+  VISCULL_INLINE void make_room(size_t count) { reserve(size_ + count); }
+
+  // Gives back spare memory, if that is most of it.
+  VISCULL_INLINE void trim() {
+    if (capacity_ <= 2 * size_ + 4 * kLanes) return;
+    data_ = static_cast<T*>(regrow(data_, size_ * sizeof(T), size_ * sizeof(T)));
+    capacity_ = size_;
+  }
+
+  VISCULL_INLINE void swap(Buffer& other) noexcept {
+    const auto trade = [](auto& a, auto& b) {
+      const auto kept = a;
+      a = b;
+      b = kept;
+    };
+    trade(data_, other.data_);
+    trade(size_, other.size_);
+    trade(capacity_, other.capacity_);
   }
 
   VISCULL_INLINE void clear() { size_ = 0; }

@@ -56,6 +56,20 @@ struct Box {
   VISCULL_INLINE bool empty() const { return lo[0] > hi[0]; }
   VISCULL_INLINE Vec3 center() const { return (lo + hi) * 0.5; }
   VISCULL_INLINE Vec3 extent() const { return (hi - lo) * 0.5; }
+  VISCULL_INLINE double girth() const { return hi[0] - lo[0] + (hi[1] - lo[1]) + (hi[2] - lo[2]); }
+  VISCULL_INLINE Box grown(double margin) const {
+    const Vec3 reach{margin, margin, margin};
+    return {lo - reach, hi + reach};
+  }
+
+  // The square of the distance from a point to the nearest point of the box.
+  VISCULL_INLINE double squared_distance(const Vec3& point) const {
+    Vec3 gap;
+    for (int axis = 0; axis < 3; ++axis)
+      gap[axis] = greater(greater(lo[axis] - point[axis], point[axis] - hi[axis]), 0.0);
+    return dot(gap, gap);
+  }
+
   VISCULL_INLINE void include(const Vec3& point) { include(Box{point, point}); }
 
   VISCULL_INLINE void include(const Box& other) {
@@ -73,6 +87,11 @@ struct Box {
     return inside;
   }
 };
+
+VISCULL_INLINE int widest_axis(const Box& box) {
+  const Vec3 size = box.hi - box.lo;
+  return size[0] >= greater(size[1], size[2]) ? 0 : size[1] >= size[2] ? 1 : 2;
+}
 
 // The upper three rows of a (4, 4) transform.
 struct Affine {

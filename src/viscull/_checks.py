@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Set
 from typing import Any, Literal, TypeVar
 
 import numpy as np
@@ -10,11 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from viscull import _core
 
 Floats = NDArray[np.float64]
+Ids = NDArray[np.uint32]
 Axis = Literal["y", "z"]
 Merge = Literal["quick", "accurate"]
 Shape = tuple[int | None, ...]  # None stands for any length
 
 _T = TypeVar("_T")
+_S = TypeVar("_S", bound=np.generic)
 _IDENTITY = np.eye(4, 3)[None]
 _LAST_ROW = np.array([0.0, 0.0, 0.0, 1.0])
 _AS_AFFINE = np.array([0, 1, 2, 4, 5, 6, 8, 9, 10, 3, 7, 11])
@@ -47,10 +50,15 @@ def _first_fault(name: str, array: NDArray[Any], good: NDArray[np.bool_]) -> str
     return f"{name}{place} is {array[index]}"
 
 
+def _reach(array: Floats) -> float:
+    # On a few values a second pass costs more than a temporary array, and on many far less.
+    return float(np.abs(array).max() if array.size < 1024 else max(array.max(), -array.min()))
+
+
 def floats(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
     """A private copy of finite numbers in one of `shapes`."""
     array = np.array(_as_numbers(name, value, shapes), dtype=np.float64, order="C")
-    if array.size and not np.abs(array).max() <= _core.COORDINATE_LIMIT:
+    if array.size and not _reach(array) <= _core.COORDINATE_LIMIT:
         good = np.abs(array) <= _core.COORDINATE_LIMIT
         raise ValueError(
             f"{name} must be finite and at most {_core.COORDINATE_LIMIT:g} in size, "
@@ -95,6 +103,70 @@ def boxes(lo: ArrayLike, hi: ArrayLike) -> tuple[Floats, Floats]:
         box = inverted.argmax() // 3
         raise ValueError(f"lo must not exceed hi, but box {box} is {least[box]} to {greatest[box]}")
     return least, greatest
+
+
+def spheres(centers: ArrayLike, radii: ArrayLike) -> tuple[Floats, Floats]:
+    """The boxes round them."""
+    middles = floats("centers", centers, (None, 3), (3,)).reshape(-1, 3)
+    reach = floats("radii", radii, (len(middles),), ()).reshape(-1, 1)
+    if (reach < 0).any():
+        raise ValueError(f"radii must not be negative, but one is {reach.min()}")
+    return middles - reach, np.add(middles, reach, out=middles)
+
+
+def ids(value: ArrayLike) -> Ids:
+    """A private copy of one id or a list of them. The core checks that the scene has them."""
+    listed = sorted(value) if isinstance(value, Set) else value
+    array = _as_numbers("ids", listed, ((None,), ())).reshape(-1)
+    if array.dtype == bool and array.size:
+        raise TypeError("ids must be whole numbers, not a mask: use np.flatnonzero(mask)")
+    return _unsigned("ids", array, "which is not in the scene")
+
+
+def _unsigned(name: str, array: NDArray[Any], complaint: str) -> Ids:
+    if array.dtype != np.uint32:
+        good = (array >= 0) & (array < np.float64(2**32))
+        if array.dtype.kind == "f":
+            good &= array == np.floor(array)
+        if not good.all():
+            raise ValueError(f"{_first_fault(name, array, good)}, {complaint}")
+    return np.array(array, np.uint32, order="C")
+
+
+def per_id(name: str, values: NDArray[_S], count: int) -> NDArray[_S]:
+    if len(values) not in (1, count):
+        raise ValueError(f"{name} has {len(values)} entries for {count} ids")
+    return values
+
+
+def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
+    array = _as_numbers(name, value, ((None,), ()))
+    if not (good := (array == 0) | (array == 1)).all():
+        raise ValueError(f"{name} must be True or False, but {_first_fault(name, array, good)}")
+    return np.array(array, bool, order="C").reshape(-1)
+
+
+def limits(name: str, value: ArrayLike, rounded_toward: float) -> NDArray[np.float32]:
+    """Numbers from 0 to infinity."""
+    array = _as_numbers(name, value, ((None,), ()))
+    if not (good := array >= 0).all():
+        raise ValueError(f"{name} must be 0 or more, but {_first_fault(name, array, good)}")
+    with np.errstate(over="ignore", under="ignore"):
+        near = np.array(array, np.float32, order="C").reshape(-1)
+        return np.where(near == array, near, np.nextafter(near, np.float32(rounded_toward)))
+
+
+def layer_masks(name: str, value: ArrayLike, *shapes: Shape) -> Ids:
+    """32 bits each. A negative mask, as from `~bit`, stands for its lowest 32."""
+    array = _as_numbers(name, value, shapes)
+    if array.dtype.kind not in "iu" and array.size:
+        raise TypeError(
+            f"{name} must be whole numbers with a bit for each layer, not {array.dtype}"
+        )
+    if array.dtype.kind == "i":
+        wide = array.astype(np.int64)
+        array = np.where((wide < 0) & (wide >= -(2**32)), wide + 2**32, wide)
+    return _unsigned(name, array, "which has more than 32 bits").reshape(-1)
 
 
 def affine(name: str, value: ArrayLike | None, *shapes: Shape) -> Floats:

@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 from viscull import _checks, _core
 from viscull._camera import Camera
 from viscull._checks import Merge
+from viscull._light import Light
 from viscull._scene import Scene
-from viscull._visible import Visible
+from viscull._visible import STAGES, Visible
+
+_ALL_LAYERS = 2**32 - 1
 
 
 class Culler:
@@ -35,6 +38,9 @@ class Culler:
     buffer_scale
         Below 1, the depth buffer has this share of the image's width and height. That is faster,
         and **may drop visible objects**.
+    hysteresis
+        An object keeps the level of detail that it last had until it is this share of the distance
+        past the level's end, so that it does not flicker there. 0.1 is usual.
     """
 
     def __init__(
@@ -46,6 +52,7 @@ class Culler:
         budget_ms: float | None = None,
         merge: Merge = "quick",
         buffer_scale: float = 1,
+        hysteresis: float = 0,
     ) -> None:
         self._scene = _checks.instance("scene", scene, Scene)._native
         if not isinstance(threads, numbers.Integral):
@@ -58,34 +65,96 @@ class Culler:
         scale = _checks.number("buffer_scale", buffer_scale)
         if not 0 < scale <= 1:
             raise ValueError(f"buffer_scale must be above 0 and at most 1, not {buffer_scale}")
+        lag = _checks.number("hysteresis", hysteresis)
+        if not 0 <= lag < 1:
+            raise ValueError(f"hysteresis must be at least 0 and below 1, not {hysteresis}")
         self._native: _core.Culler = _core.Culler(
+            self._scene,
             _checks.flag("occlusion", occlusion),
             min(int(threads), _usable_cores()),
             budget,
             _checks.merge_rule(merge),
             scale,
+            lag,
         )
 
-    def cull(self, camera: Camera | Iterable[Camera]) -> Visible:
-        """Keeps every visible object, and few others. Several cameras give the union."""
-        if isinstance(camera, Camera):
-            view = camera._view
-            return Visible(self._native.cull(self._scene, view), (view,))
-        cameras: Iterable[object] = camera if np.iterable(camera) else [camera]
-        views = [_checks.instance("camera", each, Camera)._view for each in cameras]
-        return Visible(self._native.cull_all(self._scene, views), views)
+    def cull(
+        self, camera: Camera | Iterable[Camera], *, layers: int | None = None, grouped: bool = False
+    ) -> Visible:
+        """Keeps every visible object, and few others. Several cameras give the union.
 
-    def explain(self, camera: Camera | Iterable[Camera]) -> NDArray[np.str_]:
-        """For each id: "visible", or the stage that drops it, "frustum" or "occlusion"."""
-        visible = self.cull(camera)
-        stages = np.full(len(visible.mask), "frustum", dtype="U9")
-        stages[visible._in_frustum()] = "occlusion"
-        stages[visible.ids] = "visible"
-        return stages
+        Parameters
+        ----------
+        layers
+            A mask of 32 bits. Objects in none of these layers are not kept, and hide nothing.
+        grouped
+            Sorts the ids by mesh and level of detail, for `Visible.groups`.
+        """
+        grouped = grouped is not False and _checks.flag("grouped", grouped)
+        ids, answer = self._native.cull(_views(camera), _mask("layers", layers), grouped)
+        return Visible(self._scene, ids, answer, grouped)
+
+    def explain(
+        self, camera: Camera | Iterable[Camera], *, layers: int | None = None
+    ) -> NDArray[np.str_]:
+        """For each id, "visible" or the first stage that drops it.
+
+        In order, those are "removed", "disabled", "frustum", "layers", "distance", "size" and
+        "occlusion".
+        """
+        return np.array(STAGES)[self._native.explain(_views(camera), _mask("layers", layers))]
+
+    def shadow_casters(
+        self,
+        camera: Camera | Iterable[Camera],
+        light: Light,
+        *,
+        margin: float = 0,
+        layers: int | None = None,
+        caster_layers: int | None = None,
+        grouped: bool = False,
+    ) -> Visible:
+        """Keeps every object that may shade a surface that the camera sees, in view or not.
+
+        Limits on distance and size drop no caster. In the result's `stats`, all the enabled
+        objects that were dropped count under `frustum`.
+
+        Parameters
+        ----------
+        margin
+            Also keeps what shades any point this near to such a surface, in the world's units.
+            It should cover the texels that your shadow map's filter reads.
+        layers
+            Those that the camera sees, as in `cull`.
+        caster_layers
+            Those that cast shadows. The default is the same as `layers`.
+        """
+        native = _checks.instance("light", light, Light)._native
+        reach = float(_checks.floats("margin", margin, ()))
+        if reach < 0:
+            raise ValueError(f"margin must not be negative, but is {reach}")
+        seen = _mask("layers", layers)
+        casting = seen if caster_layers is None else _mask("caster_layers", caster_layers)
+        grouped = _checks.flag("grouped", grouped)
+        ids, answer = self._native.find_casters(
+            _views(camera), seen, grouped, native, reach, casting
+        )
+        return Visible(self._scene, ids, answer, grouped)
 
     def _depth(self, camera: Camera) -> NDArray[np.float32]:
         """The masked depth buffer of a frame in which everything that shows is drawn."""
-        return self._native.depth(self._scene, camera._view)
+        return self._native.depth(camera._view)
+
+
+def _views(camera: Camera | Iterable[Camera]) -> list[_core.View]:
+    if isinstance(camera, Camera):
+        return [camera._view]
+    cameras: Iterable[object] = camera if np.iterable(camera) else [camera]
+    return [_checks.instance("camera", each, Camera)._view for each in cameras]
+
+
+def _mask(name: str, layers: int | None) -> int:
+    return _ALL_LAYERS if layers is None else int(_checks.layer_masks(name, layers, ())[0])
 
 
 def _usable_cores() -> int:

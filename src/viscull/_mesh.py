@@ -25,7 +25,7 @@ class Mesh:
     `two_sided` and `opaque` each take one value, or one per triangle.
     """
 
-    __slots__ = ("_native", "_triangle_count")
+    __slots__ = ("_native",)
 
     def __init__(
         self,
@@ -51,6 +51,12 @@ class Mesh:
         mesh._prepare(vertices, triangles, two_sided, opaque, loose_points)
         return mesh
 
+    @classmethod
+    def _of(cls, native: _core.Mesh) -> Self:
+        mesh = object.__new__(cls)
+        mesh._native = native
+        return mesh
+
     def _prepare(
         self,
         vertices: ArrayLike,
@@ -64,7 +70,6 @@ class Mesh:
         flags = face_flags(len(corners), two_sided, opaque)
         loose = _checks.floats("vertices", loose_points, (None, 3))
         self._native = _core.Mesh(positions, corners, flags, loose)
-        self._triangle_count = len(corners)
 
     @property
     def bounds(self) -> Floats:
@@ -73,7 +78,16 @@ class Mesh:
 
     @property
     def triangle_count(self) -> int:
-        return self._triangle_count
+        return self._native.triangle_count()
+
+    def __eq__(self, other: object) -> bool:
+        """Whether both stand for one prepared mesh. Their triangles are not compared."""
+        if not isinstance(other, Mesh):
+            return NotImplemented
+        return self._native.serial() == other._native.serial()
+
+    def __hash__(self) -> int:
+        return self._native.serial()
 
     def __repr__(self) -> str:
         return f"<Mesh: {self.triangle_count} triangles>"

@@ -1,31 +1,32 @@
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from viscull import _checks, _core
-from viscull._checks import Axis, Floats
+from viscull._checks import Axis, Floats, Ids
 from viscull._mesh import Mesh
 
-Ids = NDArray[np.uint32]
+_MOST_LEVELS = 256
 
 
 class Scene:
-    """The objects that a camera may see. Ids count from 0 in the order of adding.
+    """The objects that a camera may see.
 
-    A call that fails leaves the scene as it was. `up` is a note for whoever places cameras in the
-    scene: nothing is rotated.
+    Ids count from 0 in the order of adding, and stay valid until they are removed. Adding uses the
+    lowest free ids first; a reused id is a new object, with nothing left of the old one.
+
+    A method that takes `ids` takes one value for them all, or one for each. A call that fails
+    leaves the scene as it was. `up` is a note for whoever places cameras: nothing is rotated.
     """
 
     def __init__(self, *, up: Axis = "y") -> None:
         self._native = _core.Scene()
         self._up = _checks.axis(up)
-        self._adding = threading.Lock()
-        self._count = 0
-        self._triangle_count = 0
+        self._naming = threading.Lock()
         self._names: dict[int, str] = {}
-        self._name_list: list[str] = []
+        self._name_list: list[str] | None = None
 
     def add(
         self,
@@ -50,12 +51,11 @@ class Scene:
         """
         _checks.instance("mesh", mesh, Mesh)
         placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
-        hider = _occluder_of(mesh, occluder)
+        stand_in, occludes = _occluder(occluder)
         labels = _labels(names, len(placed))
-        with self._adding:
-            first = self._native.add_meshes(mesh._native, hider, placed)
-            self._triangle_count += mesh.triangle_count * len(placed)
-            return self._register(first, len(placed), labels)
+        with self._naming:
+            ids = self._native.add_meshes(mesh._native, stand_in, occludes, placed)
+            return self._name(ids, labels)
 
     def add_boxes(
         self, lo: ArrayLike, hi: ArrayLike, *, names: str | Iterable[str] | None = None
@@ -64,10 +64,7 @@ class Scene:
 
         They can be hidden, and never hide.
         """
-        least, greatest = _checks.boxes(lo, hi)
-        labels = _labels(names, len(least))
-        with self._adding:
-            return self._register(self._native.add_boxes(least, greatest), len(least), labels)
+        return self._add_bounds(_core.Kind.BOX, *_checks.boxes(lo, hi), names)
 
     def add_spheres(
         self, centers: ArrayLike, radii: ArrayLike, *, names: str | Iterable[str] | None = None
@@ -76,40 +73,181 @@ class Scene:
 
         They can be hidden, and never hide.
         """
-        middles = _checks.floats("centers", centers, (None, 3), (3,)).reshape(-1, 3)
-        reach = np.full(len(middles), _checks.floats("radii", radii, (len(middles),), ()))
-        if (reach < 0).any():
-            raise ValueError(f"radii must not be negative, but one is {reach.min()}")
-        labels = _labels(names, len(middles))
-        with self._adding:
-            return self._register(self._native.add_spheres(middles, reach), len(middles), labels)
+        return self._add_bounds(_core.Kind.SPHERE, *_checks.spheres(centers, radii), names)
 
-    def _register(self, first: int, count: int, labels: list[str]) -> Ids:
-        self._count = first + count
-        self._names.update(enumerate(labels, first))
-        return np.arange(first, first + count, dtype=np.uint32)
+    def _add_bounds(
+        self, kind: _core.Kind, lo: Floats, hi: Floats, names: str | Iterable[str] | None
+    ) -> Ids:
+        labels = _labels(names, len(lo))
+        with self._naming:
+            return self._name(self._native.add_bounds(kind, lo, hi), labels)
+
+    def _name(self, ids: Ids, labels: list[str]) -> Ids:
+        if labels:
+            self._names.update(zip(ids.tolist(), labels, strict=True))
+        self._name_list = None
+        return ids
+
+    def move(self, ids: ArrayLike, transforms: ArrayLike) -> None:
+        """Gives objects with meshes new transforms, (4, 4) or (n, 4, 4), in place of their old."""
+        chosen = _checks.ids(ids)
+        if transforms is None:
+            raise TypeError("transforms must hold real numbers, not NoneType")
+        placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
+        self._native.move(chosen, _checks.per_id("transforms", placed, len(chosen)))
+
+    def move_boxes(self, ids: ArrayLike, lo: ArrayLike, hi: ArrayLike) -> None:
+        """Gives objects from `add_boxes` new corners."""
+        chosen, (least, greatest) = _checks.ids(ids), _checks.boxes(lo, hi)
+        _checks.per_id("lo", least, len(chosen))
+        self._native.move_bounds(chosen, _core.Kind.BOX, least, greatest)
+
+    def move_spheres(self, ids: ArrayLike, centers: ArrayLike, radii: ArrayLike) -> None:
+        """Gives objects from `add_spheres` new centres and radii."""
+        chosen, (least, greatest) = _checks.ids(ids), _checks.spheres(centers, radii)
+        _checks.per_id("centers", least, len(chosen))
+        self._native.move_bounds(chosen, _core.Kind.SPHERE, least, greatest)
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Takes objects out of the scene, and frees their ids."""
+        chosen = _checks.ids(ids)
+        with self._naming:
+            self._native.remove(chosen)
+            self._name_list = None
+            if self._names:
+                for id_ in chosen.tolist():
+                    self._names.pop(id_, None)
+
+    def set_enabled(self, ids: ArrayLike, enabled: ArrayLike) -> None:
+        """Switches objects off or on. One that is off is never kept, and hides nothing."""
+        chosen = _checks.ids(ids)
+        switches = _checks.per_id("enabled", _checks.flags("enabled", enabled), len(chosen))
+        self._native.set_enabled(chosen, switches)
+
+    def set_layers(self, ids: ArrayLike, layers: ArrayLike) -> None:
+        """Puts objects in layers, given as a mask of 32 bits. A new object's mask is 1.
+
+        `Culler.cull` passes over an object that is in none of its `layers`.
+        """
+        chosen = _checks.ids(ids)
+        masks = _checks.layer_masks("layers", layers, (None,), ())
+        unchanged = np.empty(0, np.float32)
+        self._native.set_limits(
+            chosen, _checks.per_id("layers", masks, len(chosen)), unchanged, unchanged
+        )
+
+    def set_limits(
+        self,
+        ids: ArrayLike,
+        *,
+        max_distance: ArrayLike | None = None,
+        min_pixels: ArrayLike | None = None,
+    ) -> None:
+        """Drops objects when they are far or small. **This drops visible objects.**
+
+        What a limit drops hides nothing. A limit that is not given stays as it is.
+
+        Parameters
+        ----------
+        max_distance
+            From the eye to the nearest point of the object's box. Infinity is no limit.
+        min_pixels
+            For the longer side of the rectangle round that box in the image. 0 is no limit.
+        """
+        chosen = _checks.ids(ids)
+        distances, pixels = (
+            np.empty(0, np.float32)
+            if value is None
+            else _checks.per_id(name, _checks.limits(name, value, lenient), len(chosen))
+            for name, value, lenient in [
+                ("max_distance", max_distance, np.inf),
+                ("min_pixels", min_pixels, 0),
+            ]
+        )
+        self._native.set_limits(chosen, np.empty(0, np.uint32), distances, pixels)
+
+    def set_levels(
+        self, ids: ArrayLike, distances: ArrayLike, meshes: Sequence[Mesh | None] | None = None
+    ) -> None:
+        """Gives all these objects the same levels of detail. `Visible.levels` says which to draw.
+
+        Parameters
+        ----------
+        distances
+            Where levels 1, 2 and so on begin, from the eye to the nearest point of the object's
+            box. An empty list takes the levels away.
+        meshes
+            What is drawn at each of those levels. The objects' bounds grow to hold them all. A
+            level with no mesh must be drawn within those bounds, and hides only by a stand-in.
+        """
+        starts = _checks.floats("distances", distances, (None,), ()).reshape(-1)
+        if len(starts) >= _MOST_LEVELS:
+            raise ValueError(f"distances must have under {_MOST_LEVELS} entries, not {len(starts)}")
+        if (np.diff(starts, prepend=0) <= 0).any():
+            raise ValueError(f"distances must be positive and rising, not {starts}")
+        listed: Iterable[object] = meshes if np.iterable(meshes) else [meshes]
+        coarser = [
+            None if each is None else _checks.instance("each of meshes", each, Mesh)._native
+            for each in ([None] * len(starts) if meshes is None else listed)
+        ]
+        if len(coarser) != len(starts):
+            raise ValueError(
+                f"meshes has {len(coarser)} entries for {len(starts)} distances: "
+                "they begin at level 1, as level 0 is the object's own mesh"
+            )
+        self._native.set_levels(_checks.ids(ids), starts.tolist(), coarser)
+
+    def set_mesh(self, ids: ArrayLike, mesh: Mesh, *, occluder: bool | Mesh | None = None) -> None:
+        """Gives objects a new shape. Their stand-ins and levels of detail go with the old one.
+
+        `occluder` is as in `add`. Without it, those that hid things with their own triangles go on
+        doing so, and the others hide nothing.
+        """
+        native = _checks.instance("mesh", mesh, Mesh)._native
+        stand_in, occludes = (None, None) if occluder is None else _occluder(occluder)
+        self._native.set_mesh(_checks.ids(ids), native, stand_in, occludes)
+
+    def set_padding(self, ids: ArrayLike, padding: float) -> None:
+        """Says that these objects' vertices may be drawn up to `padding` from where they are.
+
+        That is in the mesh's own units. Above 0, an object is judged by its padded bounds, and
+        hides nothing.
+        """
+        reach = float(_checks.floats("padding", padding, ()))
+        if reach < 0:
+            raise ValueError(f"padding must not be negative, but is {reach}")
+        self._native.set_padding(_checks.ids(ids), reach)
 
     def __len__(self) -> int:
-        return self._count
+        return self._native.count()
 
     @property
     def id_limit(self) -> int:
-        """The length of arrays that are indexed by id."""
-        return self._count
+        """The length of arrays that are indexed by id. It never shrinks."""
+        return self._native.id_limit()
+
+    @property
+    def ids(self) -> Ids:
+        """Those of all the objects, in rising order."""
+        return np.flatnonzero(self._native.kinds()).astype(np.uint32)
 
     @property
     def names(self) -> list[str]:
-        """The objects' names, by id; "" for an object without one. Do not change the list."""
-        with self._adding:
-            if len(self._name_list) != self._count:
-                self._name_list = [self._names.get(id_, "") for id_ in range(self._count)]
+        """The objects' names, by id; "" for an id without one. Do not change the list."""
+        with self._naming:
+            if self._name_list is None:
+                self._name_list = [self._names.get(id_, "") for id_ in range(self.id_limit)]
             return self._name_list
 
     @property
     def bounds(self) -> Floats:
         """(2, 3): the least and greatest corner of everything. Zeros if there is nothing."""
-        bounds = self._native.snapshot().bounds()
+        bounds = self._native.bounds()
         return bounds if np.isfinite(bounds).all() else np.zeros((2, 3))
+
+    @property
+    def _triangle_count(self) -> int:
+        return int(self._native.triangle_counts().sum(dtype=np.int64))
 
     @property
     def up(self) -> Axis:
@@ -120,19 +258,13 @@ class Scene:
         return f"<Scene: {len(self)} objects, {self._triangle_count} triangles>"
 
 
-def _occluder_of(mesh: Mesh, occluder: bool | Mesh) -> _core.Mesh | None:
-    if not isinstance(occluder, Mesh):
-        if not isinstance(occluder, bool | np.bool_):
-            raise TypeError(f"occluder must be True, False or a Mesh, not {occluder!r:.60}")
-        return mesh._native if occluder else None
-    outer, inner = mesh.bounds, occluder.bounds
-    # A simplifier that works in float32 may overshoot by this much.
-    slack = 1e-6 * np.abs(outer).max() if np.isfinite(outer).all() else 0
-    if (inner[0] < outer[0] - slack).any() or (inner[1] > outer[1] + slack).any():
-        raise ValueError(
-            "occluder must lie inside the mesh, but it reaches beyond the mesh's bounds"
-        )
-    return occluder._native
+def _occluder(occluder: bool | Mesh) -> tuple[_core.Mesh | None, bool]:
+    """The stand-in, and whether anything hides."""
+    if isinstance(occluder, Mesh):
+        return occluder._native, True
+    if not isinstance(occluder, bool | np.bool_):
+        raise TypeError(f"occluder must be True, False or a Mesh, not {occluder!r:.60}")
+    return None, bool(occluder)
 
 
 def _labels(names: str | Iterable[str] | None, count: int) -> list[str]:

@@ -1,29 +1,43 @@
 """What a cull gives back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from viscull import _core
-from viscull._scene import Ids
+from viscull._checks import Ids
+from viscull._mesh import Mesh
+
+# As in cpp/frame/answer.hpp.
+STAGES = ("removed", "disabled", "frustum", "layers", "distance", "size", "occlusion", "visible")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Stats:
-    """What one cull dropped, and the work that it took."""
+    """What one cull dropped, and the work that it took.
+
+    An object that several stages would drop counts for the first, in the order below.
+    """
 
     objects: int
     """In the scene."""
     visible: int
     """Objects kept."""
+    disabled: int
+    """Objects that are switched off."""
     frustum: int
     """Objects dropped because their bounds lie outside the view."""
+    layers: int
+    """Objects in none of the layers that were asked for."""
+    distance: int
+    """Objects beyond their `max_distance`."""
+    size: int
+    """Objects under their `min_pixels`."""
     occlusion: int
     """Objects dropped because no pixel shows them."""
     milliseconds: float
-    """In the native code, apart from building the tree after a change to the scene."""
+    """In the native code, apart from mending the tree after a change to the scene."""
     nodes: int
     """Tree nodes opened, each of up to 16 boxes."""
     clusters: int
@@ -36,16 +50,40 @@ class Stats:
     """Rectangles and polygons tested against the depth buffer."""
 
 
+@dataclass(frozen=True, eq=False, slots=True)
+class Group:
+    """Objects that one instanced draw can take."""
+
+    mesh: Mesh | None
+    """The level's mesh, or the objects' own if the level has none. None for boxes and spheres."""
+    level: int
+    first: int
+    """Where in `Visible.ids` they begin."""
+    ids: Ids
+
+
 class Visible:
     """The objects that a camera may see, in the scene as it was when `Culler.cull` ran."""
 
-    __slots__ = ("_answer", "_ids", "_mask", "_stats", "_views")
+    __slots__ = (
+        "_answer",
+        "_groups",
+        "_ids",
+        "_is_grouped",
+        "_levels",
+        "_mask",
+        "_scene",
+        "_stats",
+    )
 
-    def __init__(self, answer: _core.Answer, views: Sequence[_core.View]) -> None:
+    def __init__(self, scene: _core.Scene, ids: Ids, answer: _core.Answer, grouped: bool) -> None:
+        self._scene = scene
+        self._ids = ids
         self._answer = answer
-        self._views = views
-        self._ids = answer.ids()
+        self._is_grouped = grouped
         self._mask: NDArray[np.bool_] | None = None
+        self._levels: NDArray[np.uint8] | None = None
+        self._groups: list[Group] | None = None
         self._stats: Stats | None = None
 
     @property
@@ -57,21 +95,41 @@ class Visible:
     def mask(self) -> NDArray[np.bool_]:
         """For each id in the scene, whether it was kept."""
         if self._mask is None:
-            mask = np.zeros(self._answer.snapshot.object_count, bool)
+            mask = np.zeros(self._answer.id_limit, bool)
             mask[self._ids] = True
             self._mask = mask
         return self._mask
 
     @property
+    def levels(self) -> NDArray[np.uint8]:
+        """For each entry of `ids`, the level of detail to draw. 0 is the finest."""
+        if self._levels is None:
+            levels = self._answer.levels()
+            self._levels = levels if len(levels) else np.zeros(len(self._ids), np.uint8)
+        return self._levels
+
+    @property
+    def groups(self) -> list[Group]:
+        """The runs of `ids` that share a mesh and a level. It needs `cull(..., grouped=True)`."""
+        if not self._is_grouped:
+            raise ValueError("this result has no groups: ask for them with grouped=True")
+        if self._groups is None:
+            groups, first = [], 0
+            for mesh, level, count in self._answer.batches():
+                ids = self._ids[first : first + count]
+                groups.append(Group(None if mesh is None else Mesh._of(mesh), level, first, ids))
+                first += count
+            self._groups = groups
+        return self._groups
+
+    @property
     def stats(self) -> Stats:
         if self._stats is None:
-            objects, work = self._answer.snapshot.object_count, self._answer.work
-            in_frustum = len(self._in_frustum())
+            counts = dict(zip(STAGES, self._answer.counts(self._scene), strict=True))
+            work = self._answer.work
             self._stats = Stats(
-                objects=objects,
-                visible=len(self._ids),
-                frustum=objects - in_frustum,
-                occlusion=in_frustum - len(self._ids),
+                objects=self._answer.id_limit - counts.pop("removed"),
+                **counts,
                 milliseconds=self._answer.milliseconds,
                 nodes=work.nodes,
                 clusters=work.clusters,
@@ -81,9 +139,5 @@ class Visible:
             )
         return self._stats
 
-    def _in_frustum(self) -> Ids:
-        # A frame drops whole subtrees by whichever stage comes first, so this takes its own walk.
-        return self._answer.in_frustum(self._views)
-
     def __repr__(self) -> str:
-        return f"<Visible: {len(self._ids)} of {self._answer.snapshot.object_count} objects>"
+        return f"<Visible: {len(self._ids)} of {self.stats.objects} objects>"

@@ -69,7 +69,7 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
     side = _HEIGHT * _OVERSAMPLING
     panel = Image.new("RGB", (side, side))
     draw = ImageDraw.Draw(panel)
-    snapshot, bounds = scene._native.snapshot(), scene.bounds
+    native, bounds = scene._native, scene.bounds
     # East is to the right, and rows run south.
     flatten = np.array([(1, 0), (0, 0), (0, 1)] if scene.up == "y" else [(1, 0), (0, -1), (0, 0)])
     shown = np.vstack([bounds, camera.eye]) @ flatten
@@ -79,7 +79,7 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
     def to_pixels(points: Floats) -> Floats:
         return np.asarray((points @ flatten - middle) * side / span + side / 2)
 
-    world_boxes = snapshot.boxes()
+    world_boxes = native.boxes()
     ids = np.flatnonzero(np.isfinite(world_boxes).all(axis=(1, 2)))
     boxes = np.sort(to_pixels(world_boxes[ids]), axis=1)
     areas = np.ptp(boxes, axis=1).prod(axis=1)
@@ -90,7 +90,7 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
         stage = stages[ids[index]]
         dimming = 7 if is_backdrop[index] and len(ids) > 20 else 1
         colour = tuple(channel // dimming for channel in _STAGES[stage][1])
-        triangles = snapshot.triangles(ids[index]) if is_detailed or stage == "visible" else ()
+        triangles = native.triangles(ids[index]) if is_detailed or stage == "visible" else ()
         if not len(triangles):
             draw.rectangle(boxes[index].ravel().tolist(), colour)
             continue

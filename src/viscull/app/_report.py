@@ -32,7 +32,7 @@ def scene_table(name: str, scene: Scene, camera_count: int | None) -> Table:
     rows: dict[str, object] = {
         "scene": name,
         "objects": f"{len(scene):,}",
-        "occluders": f"{scene._native.snapshot().occluders().sum():,}",
+        "occluders": f"{scene._native.occluders().sum():,}",
         "triangles": f"{scene._triangle_count:,}",
         "from": point(scene.bounds[0]),
         "to": point(scene.bounds[1]),

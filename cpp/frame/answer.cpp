@@ -1,0 +1,93 @@
+#include "frame/answer.hpp"
+
+#include <algorithm>
+
+#include "frame/kernels.hpp"
+#include "support/id_set.hpp"
+
+namespace viscull {
+namespace {
+
+struct Step {
+  Stage stage;
+  uint8_t limit_kinds;  // its own and those before it
+};
+
+// The stages before occlusion that can drop anything in this scene.
+std::vector<Step> steps_in(const World& world, uint32_t layers) {
+  std::vector<Step> steps{{kFrustum, 0}};
+  for (const Step step :
+       {Step{kLayers, kByLayers}, Step{kDistance, kByDistance}, Step{kSize, kBySize}}) {
+    if (Selection{layers, step.limit_kinds}.within(world).limit_kinds)
+      steps.push_back({step.stage, uint8_t(steps.back().limit_kinds | step.limit_kinds)});
+  }
+  return steps;
+}
+
+Buffer<uint32_t> passing(const Scene& scene, std::span<const View> views, Selection selection) {
+  const World world = scene.world();
+  Trail trail;
+  Buffer<uint32_t> ids;
+  if (!world.nodes) return ids;
+  for (const View& view : views) active_kernels().walk_frustum(world, view, selection, trail, ids);
+  if (views.size() > 1) IdSet().drop_repeats(ids, scene.id_limit());
+  return ids;
+}
+
+}  // namespace
+
+Tally::Tally(const Scene& scene, std::span<const View> views, uint32_t layers, size_t kept,
+             bool used_occlusion)
+    : used_occlusion_(used_occlusion), layers_(layers) {
+  counts_[kRemoved] = scene.id_limit() - scene.count();
+  counts_[kDisabled] = scene.disabled_count();
+  counts_[kVisible] = uint32_t(kept);
+  counts_[kFrustum] = scene.count() - scene.disabled_count() - uint32_t(kept);
+  is_done_ =
+      views.empty() || !(used_occlusion || Selection{layers}.within(scene.world()).limit_kinds);
+  if (!is_done_) views_.assign(views.begin(), views.end());
+}
+
+void Tally::catch_up(const Scene& scene) {
+  const std::lock_guard lock(mutex_);
+  if (is_done_) return;
+  Counts counts = counts_;
+  const uint32_t kept = counts[kVisible];
+  uint32_t left = counts[kFrustum] + kept;
+  const std::vector<Step> steps = steps_in(scene.world(), layers_);
+  for (const Step& step : steps) {
+    const bool is_known = &step == &steps.back() && !used_occlusion_;
+    const auto count =
+        is_known ? kept : uint32_t(passing(scene, views_, {layers_, step.limit_kinds}).size());
+    // A frame in pieces has planes of its own, which may round the other way.
+    counts[step.stage] = left - std::clamp(count, kept, left);
+    left -= counts[step.stage];
+  }
+  counts[kOcclusion] = left - kept;
+  counts_ = counts;
+  is_done_ = true;
+}
+
+Tally::Counts Tally::counts(SharedScene& scene) {
+  if (!is_done_) scene.peek([&](const Scene& unchanged) { catch_up(unchanged); });
+  return counts_;
+}
+
+std::vector<Stage> stages_of(const Scene& scene, std::span<const View> views, uint32_t layers,
+                             Ids kept) {
+  std::vector<Stage> stages(scene.id_limit());
+  for (uint32_t id = 0; id < stages.size(); ++id) {
+    const Object& object = scene.object(id);
+    stages[id] = object.enabled ? kFrustum : object.kind == Object::kRemoved ? kRemoved : kDisabled;
+  }
+  const std::vector<Step> steps = steps_in(scene.world(), layers);
+  for (size_t index = 0; index < steps.size(); ++index) {
+    const Stage next = index + 1 < steps.size() ? steps[index + 1].stage : kOcclusion;
+    for (const uint32_t id : passing(scene, views, {layers, steps[index].limit_kinds}))
+      stages[id] = next;
+  }
+  for (const uint32_t id : kept) stages[id] = kVisible;
+  return stages;
+}
+
+}  // namespace viscull

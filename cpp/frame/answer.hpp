@@ -1,0 +1,63 @@
+// What a cull gives back, and why the other objects were dropped.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "frame/detail.hpp"
+#include "scene/shared_scene.hpp"
+
+namespace viscull {
+
+// What became of an object. If several stages would drop it, the first counts.
+enum Stage : uint8_t {
+  kRemoved,
+  kDisabled,
+  kFrustum,
+  kLayers,
+  kDistance,
+  kSize,
+  kOcclusion,
+  kVisible,
+  kStages
+};
+
+// How many objects each stage dropped. A frame drops whole subtrees by whichever stage comes first,
+// so counting takes further walks. They wait until the counts are read, or the scene is to change.
+class Tally : public Watcher {
+ public:
+  using Counts = std::array<uint32_t, kStages>;
+
+  Tally(const Scene& scene, std::span<const View> views, uint32_t layers, size_t kept,
+        bool used_occlusion);
+
+  bool is_done() const { return is_done_; }
+  void catch_up(const Scene& scene) override;
+  Counts counts(SharedScene& scene);
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> is_done_;
+  const bool used_occlusion_;
+  const uint32_t layers_;
+  std::vector<View> views_;
+  Counts counts_{};
+};
+
+struct Answer {
+  Buffer<uint32_t> ids;
+  std::vector<uint8_t> levels;  // for each of the ids; empty if all are 0
+  std::vector<Batch> batches;   // only if asked for
+  uint32_t id_limit = 0;
+  Work work;
+  double milliseconds = 0;
+  std::shared_ptr<Tally> tally;
+};
+
+// By id.
+std::vector<Stage> stages_of(const Scene& scene, std::span<const View> views, uint32_t layers,
+                             Ids kept);
+
+}  // namespace viscull

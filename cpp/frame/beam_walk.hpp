@@ -1,0 +1,60 @@
+// The slab test for a ray and a box (Kay and Kajiya, 1986), with each face of the beam as a ray.
+#pragma once
+
+#include "frame/beam.hpp"
+#include "frame/frustum_walk.hpp"
+
+namespace viscull::VISCULL_ISA {
+
+// Appends the objects that the beam meets, and returns how many nodes it opened.
+inline size_t walk_beam(const World& world, const Beam& beam, uint32_t layers, Trail& trail,
+                        Buffer<Hit>& hits) {
+  // A time takes three float32 roundings, of 2^-24 each.
+  constexpr float kRounding = 0x1p-21f;
+  // Side 0 is the lower faces, negated, so that on both sides a positive speed is outward. A face
+  // that all but stands still is made to creep outward, so that nothing divides by zero.
+  float per_length[2][3];
+  for (int axis = 0; axis < 3; ++axis) {
+    for (int side = 0; side < 2; ++side) {
+      const double speed = side ? beam.speed.hi[axis] : -beam.speed.lo[axis];
+      per_length[side][axis] = float(1 / (magnitude(speed) < 1e-30 ? 1e-30 : speed));
+    }
+  }
+
+  trail.clear();
+  trail.nodes.push(0);
+  for (size_t next = 0; next < trail.nodes.size(); ++next) {
+    const int32_t index = trail.nodes[next];
+    const Node& node = world.nodes[index];
+    Float from = 0, to = float(beam.end);
+    for (int axis = 0; axis < 3; ++axis) {
+      const Float center = Float::load(node.center[axis]), extent = Float::load(node.extent[axis]);
+      for (int side = 0; side < 2; ++side) {
+        const double face = side ? beam.start.hi[axis] - node.origin[axis]
+                                 : node.origin[axis] - beam.start.lo[axis];
+        const Float gap =
+            (side ? center : -center) - extent - float(face + kRounding * magnitude(face));
+        const Float time = gap * per_length[side][axis];
+        if (per_length[side][axis] > 0) {
+          from = max(from, time);
+        } else {
+          to = min(to, time);
+        }
+      }
+    }
+    from = from * (1 - kRounding);
+    to = to * (1 + kRounding);
+    const LaneBits met = (from <= to).bits() & node.children & in_layers(world, index, layers);
+    const Members& members = world.members[index];
+    append(trail.nodes, Int::load(members.at) & INT32_MAX, met & ~node.leaves);
+
+    float froms[kLanes], tos[kLanes];
+    from.store(froms);
+    to.store(tos);
+    for (const int lane : each_lane{met & node.leaves})
+      hits.push({uint32_t(members.at[lane]), froms[lane], tos[lane]});
+  }
+  return trail.nodes.size();
+}
+
+}  // namespace viscull::VISCULL_ISA
