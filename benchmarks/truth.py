@@ -64,14 +64,14 @@ class Truth:
         return [
             int(owner)
             for owner in np.setdiff1d(suspects, kept)
-            if any(self._surely_shows(owner, pixel) for pixel in self._pixels_showing(owner))
+            if any(self.surely_shows(owner, pixel) for pixel in self._pixels_showing(owner))
         ]
 
     def least_depth_around(self, pixel):
         depths, _, may_meet = self._around(pixel)
         return depths[:, may_meet & self.hides].min(initial=np.inf)
 
-    def _rays(self, pixels):
+    def rays(self, pixels):
         """From the near plane, advancing one unit of depth for each unit along the ray."""
         across = (pixels - self.lens.center) / self.lens.focal
         ones = np.ones((len(pixels), 1))
@@ -86,7 +86,7 @@ class Truth:
             return np.full(len(self.pixels), -1), np.full(len(self.pixels), np.inf)
         scene = EmbreeScene(robust=True)
         TriangleMesh(scene, self.corners[chosen].astype(np.float32))
-        hits = scene.run(*(each.astype(np.float32) for each in self._rays(self.pixels)), output=1)
+        hits = scene.run(*(each.astype(np.float32) for each in self.rays(self.pixels)), output=1)
         depth = hits["tfar"].astype(float) + self.lens.near
         met = (hits["geomID"] >= 0) & (depth <= self.lens.far)
         return np.where(met, self.owners[chosen][hits["primID"] * met], -1), np.where(
@@ -99,7 +99,7 @@ class Truth:
             (found >= 0) & (depth <= self.depth + DEPTH_TOLERANCE * np.abs(self.depth))
         ]
 
-    def _surely_shows(self, owner, pixel):
+    def surely_shows(self, owner, pixel):
         """Whether it shows all round a pixel's centre, however the edges there are settled."""
         depths, met, may_meet = self._around(pixel)
         mine = np.where(met, depths, np.inf)[:, self.owners == owner].min(axis=1)
@@ -114,7 +114,7 @@ class Truth:
         """
         steps = (0, -EDGE_TOLERANCE, EDGE_TOLERANCE)
         sides, depths = [], []
-        for origin, direction in zip(*self._rays(pixel + list(product(steps, steps))), strict=True):
+        for origin, direction in zip(*self.rays(pixel + list(product(steps, steps))), strict=True):
             a, b, c = (self.corners - origin).transpose(1, 0, 2)
             normals = np.cross(b - a, c - a)
             sides.append([np.cross(p, q - p) @ direction for p, q in ((a, b), (b, c), (c, a))])

@@ -10,12 +10,6 @@ namespace {
 
 constexpr int kBins = 16;
 
-// A kernel's value at a box corner takes under sixteen float32 roundings of 2^-24 each, none on a
-// term larger than the box's reach from the node's origin.
-constexpr double kKernelRounding = 0x1p-20;
-// Boxes and origins are themselves results of a few float64 operations on absolute positions.
-constexpr double kPositionRounding = 0x1p-50;
-
 struct Run {
   std::span<Leaf> leaves;
   Box box;
@@ -31,8 +25,6 @@ double surface(const Box& box) {
   const Vec3 size = box.extent();
   return size[0] * size[1] + size[1] * size[2] + size[2] * size[0];
 }
-
-double largest(const Vec3& a) { return std::max({a[0], a[1], a[2]}); }
 
 struct Bin {
   Box box = Box::nothing();
@@ -119,16 +111,6 @@ void choose_origin(Node& node, std::span<const Vec3> centers) {
     const auto middle = values.begin() + (centers.size() - 1) / 2;
     std::nth_element(values.begin(), middle, end);
     node.origin[axis] = *middle;
-  }
-}
-
-void store_box(Node& node, int lane, const Box& box) {
-  const Vec3 center = box.center() - node.origin, extent = box.extent();
-  const double padding = kKernelRounding * largest(magnitudes(center) + extent) +
-                         kPositionRounding * largest(magnitudes(node.origin));
-  for (int axis = 0; axis < 3; ++axis) {
-    node.center[axis][lane] = float(center[axis]);
-    node.extent[axis][lane] = float(extent[axis] + padding);
   }
 }
 

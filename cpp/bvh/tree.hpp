@@ -34,7 +34,20 @@ struct Leaf {
 };
 
 // Sets one child's box. The node's origin must be set first.
-void store_box(Node& node, int lane, const Box& box);
+VISCULL_INLINE void store_box(Node& node, int lane, const Box& box) {
+  // A kernel's value at a box corner takes under sixteen float32 roundings of 2^-24 each, none on a
+  // term larger than the box's reach from the node's origin.
+  constexpr double kKernelRounding = 0x1p-20;
+  // Boxes and origins are themselves results of a few float64 operations on absolute positions.
+  constexpr double kPositionRounding = 0x1p-50;
+  const Vec3 center = box.center() - node.origin, extent = box.extent();
+  const double padding = kKernelRounding * largest(magnitudes(center) + extent) +
+                         kPositionRounding * largest(magnitudes(node.origin));
+  for (int axis = 0; axis < 3; ++axis) {
+    node.center[axis][lane] = float(center[axis]);
+    node.extent[axis][lane] = float(extent[axis] + padding);
+  }
+}
 
 // Sets the origin for children with these centres.
 void choose_origin(Node& node, std::span<const Vec3> centers);

@@ -8,6 +8,9 @@
 
 namespace viscull::VISCULL_ISA {
 
+// Room is made for so many nodes at once, which keeps the lists' ends in registers.
+inline constexpr size_t kRound = 128;
+
 template <class T>
 VISCULL_INLINE void append(Buffer<T>& list, const Int& values, LaneBits chosen) {
   list.make_room(kLanes);
@@ -17,10 +20,9 @@ VISCULL_INLINE void append(Buffer<T>& list, const Int& values, LaneBits chosen) 
 
 // Appends every object below the nodes.
 inline void list_subtrees(const World& world, Buffer<int32_t>& nodes, Buffer<uint32_t>& ids) {
-  constexpr size_t kAhead = 32;
+  constexpr size_t kAhead = 64;
   for (size_t next = 0; next < nodes.size();) {
-    // A round's room is made at once, which keeps the lists' ends in registers.
-    const size_t end = lesser<size_t>(nodes.size(), next + 128), last = nodes.size() - 1;
+    const size_t end = lesser(nodes.size(), next + kRound), last = nodes.size() - 1;
     nodes.make_room((end - next) * kLanes);
     ids.make_room((end - next) * kLanes);
     const int32_t* const waiting = nodes.data();
@@ -50,6 +52,55 @@ VISCULL_NOINLINE inline LaneBits spheres_outside(const World& world, const View&
   return outside;
 }
 
+// Opens the nodes that cross one plane alone, as most do that cross any, and those below them.
+inline void walk_plane(const World& world, const View& view, const Projection& projection, int row,
+                       Trail& trail, Buffer<uint32_t>& ids) {
+  constexpr size_t kAhead = 24;
+  const Vec3 normal = projection.normal(row);
+  const Float x = float(normal[0]), y = float(normal[1]), z = float(normal[2]);
+  Buffer<int32_t>& nodes = trail.crossing[row];
+  for (size_t next = 0; next < nodes.size();) {
+    const size_t end = lesser(nodes.size(), next + kRound), last = nodes.size() - 1;
+    nodes.make_room((end - next) * kLanes);
+    trail.accepted.make_room((end - next) * kLanes);
+    ids.make_room((end - next) * kLanes);
+    const int32_t* const waiting = nodes.data();
+    const Node* const all_nodes = world.nodes;
+    const Members* const all_members = world.members;
+    int32_t *more = nodes.end(), *accepted = trail.accepted.end();
+    int32_t* found = reinterpret_cast<int32_t*>(ids.end());
+    for (; next < end; ++next) {
+      const int32_t index = waiting[next], later = waiting[lesser(next + kAhead, last)];
+      prefetch_lines<6>(all_nodes + later);
+      prefetch(&all_nodes[later].origin);
+      prefetch(all_members + later);
+
+      const Node& node = all_nodes[index];
+      const auto &center = node.center, &extent = node.extent;
+      const Float middle =
+          fma(Float::load(center[2]), z,
+              fma(Float::load(center[1]), y,
+                  fma(Float::load(center[0]), x, float(projection.at(row, node.origin)))));
+      const Float reach = fma(Float::load(extent[2]), abs(z),
+                              fma(Float::load(extent[1]), abs(y), Float::load(extent[0]) * abs(x)));
+      LaneBits inside = node.children & ~(middle < -reach).bits();
+      const LaneBits clear = (middle > reach).bits(), leaves = node.leaves;
+      if (const LaneBits spheres = inside & node.spheres & ~clear)
+        inside &= ~spheres_outside(world, view, all_members[index], spheres, 1 << row);
+
+      const Int members = Int::load(all_members[index].at);
+      found = compress(found, members, inside & leaves);
+      if (node.children == leaves) continue;
+      more = compress(more, members & INT32_MAX, inside & ~leaves & ~clear);
+      accepted = compress(accepted, members & INT32_MAX, inside & ~leaves & clear);
+    }
+    nodes.resize(more - waiting);
+    trail.accepted.resize(accepted - trail.accepted.data());
+    ids.resize(reinterpret_cast<uint32_t*>(found) - ids.data());
+  }
+}
+
+// Appends the objects found, and returns how many nodes it opened.
 inline size_t walk_frustum(const World& world, const View& view, Selection selection, Trail& trail,
                            Buffer<uint32_t>& ids) {
   constexpr size_t kAhead = 8;
@@ -79,14 +130,27 @@ inline size_t walk_frustum(const World& world, const View& view, Selection selec
     const Int members = Int::load(world.members[index].at);
     append(ids, members, inside & node.leaves);
     if (node.children == node.leaves) continue;
-    const LaneBits branches = inside & ~node.leaves,
-                   open = sieve.is_needed() ? branches : branches & crossing;
+    LaneBits open = inside & ~node.leaves;
+    if (!sieve.is_needed()) {
+      append(trail.accepted, members & INT32_MAX, open & ~crossing);
+      open &= crossing;
+      for (const int row : each_lane{PlaneBits(trail.planes[next])}) {
+        const LaneBits single = open & ~(crossed != 1 << row).bits();
+        append(trail.crossing[row], members & INT32_MAX, single);
+        open &= ~single;
+      }
+    }
     append(trail.nodes, members & INT32_MAX, open);
     append(trail.planes, crossed, open);
-    append(trail.accepted, members & INT32_MAX, branches & ~open);
+  }
+
+  size_t opened = trail.nodes.size();
+  for (const int row : each_lane{kAllPlanes}) {
+    walk_plane(world, view, projection, row, trail, ids);
+    opened += trail.crossing[row].size();
   }
   list_subtrees(world, trail.accepted, ids);
-  return trail.nodes.size();
+  return opened;
 }
 
 }  // namespace viscull::VISCULL_ISA

@@ -37,11 +37,13 @@ struct Candidate {
 // What a walk of the scene's tree alone needs.
 struct Trail {
   Buffer<int32_t> nodes, planes;  // those to open, and the planes that each crosses
+  Buffer<int32_t> crossing[6];    // those that cross this one plane alone
   Buffer<int32_t> accepted;       // nodes with nothing left to test
 
   VISCULL_INLINE void clear() {
     nodes.clear();
     planes.clear();
+    for (Buffer<int32_t>& each : crossing) each.clear();
     accepted.clear();
   }
 };

@@ -7,10 +7,9 @@ namespace viscull {
 namespace {
 
 // The image is cut into cells of this many tiles. Smaller ones find fewer casters, more slowly.
-const int kCellColumns = atoi(getenv("CC") ?: "2"), kCellRows = atoi(getenv("CR") ?: "4");
+constexpr int kCellColumns = 2, kCellRows = 4;
 // A beam's box is far larger than the beam if it runs aslant, so each is cut into slices by depth.
 constexpr int kSlices = 16;
-const double SHORT = atof(getenv("SHORT") ?: "1");
 
 double length(const Vec3& a) { return std::sqrt(dot(a, a)); }
 
@@ -122,7 +121,7 @@ void Shadows::add_slices(const World& world, const Beam& beam) {
     to = std::max<double>(to, hit.to);
   }
   // There is no gain in slices shorter than the beam is wide.
-  const double shortest = beam.between(to, to).girth() * SHORT;
+  const double shortest = beam.between(to, to).girth() / 3;
   const int count = int(std::clamp((to - from) / (shortest + 1e-300), 1.0, double(kSlices)));
   const double step = (to - from) / count + 1e-300;
 

@@ -31,8 +31,7 @@ struct alignas(64) Object {
   // Grown by what storing it as a box may have lost.
   VISCULL_INLINE Sphere sphere() const {
     const Vec3 extent = box.extent(), far_out = magnitudes(box.hi);
-    return {box.center(), greater(greater(extent[0], extent[1]), extent[2]) +
-                              0x1p-50 * (far_out[0] + far_out[1] + far_out[2])};
+    return {box.center(), largest(extent) + 0x1p-50 * (far_out[0] + far_out[1] + far_out[2])};
   }
 };
 static_assert(sizeof(Object) == 64);

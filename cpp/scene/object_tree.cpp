@@ -14,6 +14,8 @@ using namespace VISCULL_ISA;
 constexpr float kVacantExtent = -1e37f;
 // Moves may stretch a node to this much of the girth that it was built with.
 constexpr float kStretch = 1.25f;
+// The share of each side by which a node of objects is loosened.
+constexpr float kRoom = 0.04f;
 // A node with so few children is not worth opening.
 constexpr int kTooFew = 4;
 
@@ -26,6 +28,15 @@ bool has_drifted(const Node& node) {
   float gap = 0;
   for (int axis = 0; axis < 3; ++axis) gap = std::max({gap, node.lo[axis], -node.hi[axis]});
   return gap > girth_of(node);
+}
+
+// What has moved once will move again, and with some room to do so it need not trouble the parent.
+void loosen(Node& node) {
+  for (int axis = 0; axis < 3; ++axis) {
+    const float room = kRoom * std::max(node.hi[axis] - node.lo[axis], 0.f);
+    node.lo[axis] -= room;
+    node.hi[axis] += room;
+  }
 }
 
 void set_bit(uint16_t& bits, int lane, bool value) {
@@ -58,6 +69,7 @@ void ObjectTree::foresee_node(uint32_t id) const {
   const Node& node = nodes_[place / kLanes];
   prefetch_lines<6>(&node);
   prefetch(&node.origin);
+  prefetch(&families_[place / kLanes]);
 }
 
 void ObjectTree::update_box(uint32_t id) {
@@ -183,17 +195,25 @@ void ObjectTree::link(uint32_t index, int lane, uint32_t member) {
   set_bit(node.occluders, lane, object ? object->hides : nodes_[child].occluders);
   set_bit(node.spheres, lane, object && object->kind == Object::kSphere);
   set_bit(node.instances, lane, object && object->uses_faces);
-  if (!limits_.size()) return;
+  if (limits_.size()) set_limit(index, lane, object ? object_limits_[member] : limit_of(child));
+}
 
-  Limit limit = object ? object_limits_[member] : Limit{0, 0, float(kInfinity)};
-  for (const int each : each_lane{object ? 0u : nodes_[child].children}) {
-    limit.layers |= limits_[child].layers[each];
-    limit.distance = std::max(limit.distance, limits_[child].distance[each]);
-    limit.pixels = std::min(limit.pixels, limits_[child].pixels[each]);
+Limit ObjectTree::limit_of(uint32_t node) const {
+  Limit limit{0, 0, float(kInfinity)};
+  for (const int lane : each_lane{nodes_[node].children}) {
+    limit.layers |= limits_[node].layers[lane];
+    limit.distance = std::max(limit.distance, limits_[node].distance[lane]);
+    limit.pixels = std::min(limit.pixels, limits_[node].pixels[lane]);
   }
-  limits_[index].layers[lane] = int32_t(limit.layers);
-  limits_[index].distance[lane] = limit.distance;
-  limits_[index].pixels[lane] = limit.pixels;
+  return limit;
+}
+
+// Returns whether that changed it.
+bool ObjectTree::set_limit(uint32_t node, int lane, const Limit& limit) {
+  Limits& all = limits_[node];
+  return limit != Limit{uint32_t(std::exchange(all.layers[lane], int32_t(limit.layers))),
+                        std::exchange(all.distance[lane], limit.distance),
+                        std::exchange(all.pixels[lane], limit.pixels)};
 }
 
 void ObjectTree::vacate(uint32_t place) {
@@ -272,6 +292,7 @@ void ObjectTree::refit_stale(bool may_dissolve) {
   for (size_t next = 0; next < stale_.size(); ++next) {
     if (next + kAhead < stale_.size()) {
       prefetch_lines<8>(&nodes_[stale_[next + kAhead]]);
+      prefetch(&families_[stale_[std::min(next + 2 * kAhead, stale_.size() - 1)]]);
       const uint32_t place = families_[stale_[next + kAhead]].place;
       if (place != kNothing) prefetch_lines<8>(&nodes_[place / kLanes]);
     }
@@ -285,12 +306,28 @@ void ObjectTree::refit_stale(bool may_dissolve) {
         fill(node, {leaves, leaves_of(node, leaves)});
       }
       if (node == 0) continue;
-      link(place / kLanes, place % kLanes, branch_to(node));
-      store_box(nodes_[place / kLanes], place % kLanes, box_of(node));
+      if (nodes_[node].children == nodes_[node].leaves) loosen(nodes_[node]);
+      if (!report(node)) continue;
     }
     mark_stale(place / kLanes);
   }
   stale_.clear();
+}
+
+// Renews a node's lane in its parent. Returns whether the parent must be refitted for that.
+bool ObjectTree::report(uint32_t index) {
+  const uint32_t parent = families_[index].place / kLanes;
+  const int lane = families_[index].place % kLanes;
+  Node& above = nodes_[parent];
+  const Box box = box_of(index);
+  const float old_girth =
+      2 * (above.extent[0][lane] + above.extent[1][lane] + above.extent[2][lane]);
+  store_box(above, lane, box);
+  const bool hides = nodes_[index].occluders;
+  const bool has_changed = hides != bool(above.occluders >> lane & 1);
+  set_bit(above.occluders, lane, hides);
+  return (limits_.size() && set_limit(parent, lane, limit_of(index))) || has_changed ||
+         !box_of(parent).contains(box) || kStretch * box.girth() < old_girth;
 }
 
 // Does away with a node that has little left in it. Its objects will be put in afresh.

@@ -2,7 +2,7 @@
 //
 // A short move rewrites one lane. An object that leaves its node's neighbourhood is taken out and
 // put in afresh, and a node that overflows is split, as in an R-tree (Guttman, 1984). Those steps
-// are greedy, so a node under which much has changed has its upper levels rebuilt. Each such
+// are greedy, so a node whose children have come to overlap has its upper levels rebuilt. Each such
 // rebuild takes a few hundred subtrees whole, and so costs the same at any height.
 #pragma once
 
@@ -64,6 +64,8 @@ class ObjectTree {
     return is_branch(member) ? families_[node_of(member)].count : 1;
   }
   void link(uint32_t node, int lane, uint32_t member);
+  Limit limit_of(uint32_t node) const;
+  bool set_limit(uint32_t node, int lane, const Limit& limit);
   void vacate(uint32_t place);
   void fill(uint32_t node, std::span<const Leaf> leaves);
   void fit(uint32_t node);
@@ -73,6 +75,7 @@ class ObjectTree {
   void take_out(uint32_t id);
   void wait(uint32_t id);
   void refit_stale(bool may_dissolve);
+  bool report(uint32_t node);
   bool dissolve(uint32_t node);
 
   // object_tree_growth.cpp: putting objects in, and building.

@@ -8,12 +8,30 @@ namespace viscull {
 namespace {
 
 using namespace VISCULL_ISA;
-const float PULL = atof(getenv("PULL") ?: "0.1"), WEAR = atof(getenv("WEAR") ?: "1");
+
+// An object goes to the child whose core is nearest: the middle of its box, by this share of each
+// side. Where children overlap, that draws them apart again.
+constexpr float kCore = 0.8f;
+// A node is worn when its children's volumes add up to this many times its own.
+constexpr float kMostOverlap = 2;
 
 // How many subtrees a regrouping takes: what two levels hold, with lanes to spare.
 constexpr size_t kRegrouped = 200;
 // Larger scenes are built in parts of at most this many objects, which fit the processor's cache.
 constexpr size_t kPart = 16384;
+
+float overlap_of(const Node& node) {
+  float sum = 0;
+  for (const int lane : each_lane{node.children}) {
+    float share = 1;
+    for (int axis = 0; axis < 3; ++axis) {
+      const float side = node.hi[axis] - node.lo[axis];
+      if (2 * node.extent[axis][lane] < side) share *= 2 * node.extent[axis][lane] / side;
+    }
+    sum += share;
+  }
+  return sum;
+}
 
 // Cuts `ids` at medians into runs of at most kPart that lie close together, and returns their ends.
 std::vector<size_t> cut_into_parts(std::span<uint32_t> ids, const Object* objects) {
@@ -93,10 +111,12 @@ uint32_t ObjectTree::step_down(uint32_t index, const Box& box) const {
   for (int axis = 0; axis < 3; ++axis) {
     const Float gap = abs(Float::load(node.center[axis]) - float(center[axis]));
     growth = growth + max(gap + float(extent[axis]) - Float::load(node.extent[axis]), 0.f);
-    distance = distance + gap;
+    const Float beyond =
+        max(gap + float(extent[axis]) - Float::load(node.extent[axis]) * kCore, 0.f);
+    distance = fma(beyond, beyond, distance);
   }
-  // Where children overlap, the nearer centre wins, which draws them apart again.
-  const Float cost = select(mask_of(branches), fma(distance, PULL, growth), float(kInfinity));
+
+  const Float cost = select(mask_of(branches), distance, float(kInfinity));
   const int lane = lowest_bit((cost == least(cost)).bits() & branches);
 
   float growths[kLanes];
@@ -109,9 +129,9 @@ void ObjectTree::insert(uint32_t node, uint32_t id) {
   for (uint32_t at = node * kLanes; at != kNothing; at = families_[at / kLanes].place) {
     Family& family = families_[at / kLanes];
     ++family.count;
-    if (++family.wear > WEAR * family.count + 4 * kLanes && at / kLanes != node) {
+    if (++family.wear > family.count + 4 * kLanes && at / kLanes != node) {
       family.wear = 0;
-      worn_.push(at / kLanes);
+      if (overlap_of(nodes_[at / kLanes]) > kMostOverlap) worn_.push(at / kLanes);
     }
   }
   add_child(node, leaf_of(id));

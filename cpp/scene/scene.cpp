@@ -45,7 +45,7 @@ void Scene::check(Ids ids, std::optional<Object::Kind> kind) const {
 // Calls change(index, id), which may update the tree once. Nothing fails after the first call.
 template <class Change>
 void Scene::each_object(Ids ids, Change change) {
-  constexpr size_t kObjectsAhead = 24, kNodesAhead = 8;
+  constexpr size_t kObjectsAhead = 40, kNodesAhead = 16;
   tree_.prepare(ids.size());
   for (size_t index = 0; index < ids.size(); ++index) {
     if (index + kObjectsAhead < ids.size()) tree_.foresee_object(ids[index + kObjectsAhead]);

@@ -32,6 +32,8 @@ VISCULL_INLINE Vec3 magnitudes(const Vec3& a) {
   return {magnitude(a[0]), magnitude(a[1]), magnitude(a[2])};
 }
 
+VISCULL_INLINE double largest(const Vec3& a) { return greater(greater(a[0], a[1]), a[2]); }
+
 VISCULL_INLINE double dot(const Vec3& a, const Vec3& b) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
