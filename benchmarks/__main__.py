@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import fill_rate, frames, memory, options, workloads
+from benchmarks import boxes, fill_rate, frames, memory, options, shadows, stand_ins, workloads
 from benchmarks.timing import load_peer, machine
 
 app = typer.Typer(add_completion=False, no_args_is_help=False)
@@ -71,6 +71,43 @@ def scaling(rounds: Rounds = 31):
     show(options.scaling(rounds))
 
 
+@app.command(name="boxes")
+def million_boxes(
+    engines: Annotated[
+        Path | None, typer.Option(help="A folder where npm has installed the JavaScript engines.")
+    ] = None,
+    rounds: Rounds = 9,
+):
+    """A million boxes, still and moving, beside a flat scan."""
+    show(boxes.compare(rounds))
+    if engines:
+        show(boxes.beside_engines(engines, rounds))
+
+
+@app.command()
+def churn():
+    """Frame times over 10,000 frames of change."""
+    show(boxes.churn())
+
+
+@app.command()
+def build():
+    """The time and memory that 1 and 10 million boxes take."""
+    show(boxes.building())
+
+
+@app.command(name="shadows")
+def shadow_casters(rounds: Rounds = 9):
+    """Shadow casters in Munich's streets."""
+    show(shadows.compare(workloads.munich(), rounds))
+
+
+@app.command(name="stand-ins")
+def with_stand_ins(rounds: Rounds = 15):
+    """A building of 73M triangles, with 143k in its stand-ins."""
+    show(stand_ins.compare(rounds))
+
+
 @app.command()
 def start():
     """Loading, the first frame, and the cost of a call."""
@@ -83,4 +120,5 @@ def bytes_used():
     show(memory.measure())
 
 
-app(prog_name="python -m benchmarks")
+if __name__ == "__main__":
+    app(prog_name="python -m benchmarks")

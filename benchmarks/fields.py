@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+import viscull as vc
 from benchmarks.model import Lens
 
 # The share of a field's width that is its height.
@@ -13,17 +14,22 @@ SHAPES = {"plain": 0.02, "cube": 1.0}
 class Field:
     """Random boxes of 0.5 to 2 units, 10 apart, with views from the middle that hold a tenth."""
 
-    def __init__(self, count, shape):
+    def __init__(self, count, shape, degrees_apart=360 / 32):
         self.random = np.random.default_rng(0)
         height = SHAPES[shape]
         self.size = 10 * (count / height) ** (1 / 3) * np.array([1, height, 1])
         self.lo = self.anywhere(count)
         self.hi = self.lo + self.random.uniform(0.5, 2, (count, 3))
-        turns = np.linspace(0, 2 * math.pi, 32, endpoint=False)
+        turns = np.radians(degrees_apart * np.arange(32))
         self.lenses = [self._lens((math.cos(turn), 0, math.sin(turn))) for turn in turns]
 
     def anywhere(self, count):
         return self.random.uniform(-0.5, 0.5, (count, 3)) * self.size
+
+    def scene(self):
+        scene = vc.Scene()
+        scene.add_boxes(self.lo, self.hi)
+        return scene
 
     def _lens(self, forward):
         sample = self.lo[:50_000]
@@ -33,13 +39,15 @@ class Field:
 
 
 def planes_of(lens):
-    """(6, 4): unit normals and constants, positive inside. `lens` is a perspective one."""
+    """(6, 4): unit normals and constants, positive inside."""
     (fx, fy), (cx, cy), (width, height) = lens.focal, lens.center, lens.size
-    sides = [(fx, 0, cx), (-fx, 0, width - cx), (0, fy, cy), (0, -fy, height - cy)]
-    normals = np.array([*sides, (0, 0, 1), (0, 0, -1)]) @ lens.rotation
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    offsets = np.array([0, 0, 0, 0, -lens.near, min(lens.far, 1e30)])
-    return np.column_stack([normals, offsets - normals @ lens.eye])
+    edges = np.array([cx, width - cx, cy, height - cy])
+    sides = np.column_stack([(fx, -fx, 0, 0), (0, 0, fy, -fy), 0 * edges, 0 * edges])
+    sides[:, 3 if lens.parallel else 2] = edges
+    planes = np.vstack([sides, (0, 0, 1, -lens.near), (0, 0, -1, min(lens.far, 1e30))])
+    planes /= np.linalg.norm(planes[:, :3], axis=1, keepdims=True)
+    normals = planes[:, :3] @ lens.rotation
+    return np.column_stack([normals, planes[:, 3] - normals @ lens.eye])
 
 
 def clearance(lens, lo, hi):

@@ -80,6 +80,42 @@ def test_the_map_colours_objects_by_stage(run, tmp_path):
     assert blueness.argmax() < blueness.argmin()
 
 
+@pytest.mark.parametrize(
+    ("options", "line"),
+    [
+        (["--why", "far"], "1 +far +occlusion +dropped: no pixel"),
+        (["--why", "2"], "2 +behind +frustum +dropped"),
+        (["--why", "far", "--max-distance", "7"], "1 +far +distance +dropped"),
+        (["--why", "far", "--min-pixels", "5000"], "1 +far +size +dropped"),
+        (["--why", "0"], r"0 +\[red\]near\\x1b\[2J +visible +kept"),
+        (["--max-distance", "7", "--picture", "p.png"], r"too far.*\n.*\n +0 +3 +1 +1 +1 +0 "),
+    ],
+)
+def test_the_command_says_why_an_object_was_dropped(options, line, run):
+    assert re.search(line, run("cull", "walls.obj", *VIEW, "--two-sided", *options))
+
+
+def test_json_says_why_too(run):
+    (view,) = json.loads(run("cull", "walls.obj", *VIEW, "--why", "behind", "--json"))["views"]
+    assert view["why"] == {"2": "frustum"}
+
+
+def test_compare_gives_a_table_and_a_chart_with_the_culler_last(run, tmp_path):
+    assert run("compare", "walls.obj", "--frames", 6).splitlines()[-1].split()[0] == "Culler"
+    assert len(np.unique(np.asarray(Image.open(tmp_path / "viscull-compare.png")))) > 100
+
+
+def test_in_a_city_the_exact_techniques_keep_the_same(run, data):
+    report = run("compare", data / "scenes/munich.glb", "--frames", 30, "--json")
+    rows = {row["technique"]: row for row in json.loads(report)["techniques"]}
+    flat = rows["flat test"]
+    assert flat["plane_tests"] == 6 * 2367
+    for name in ("basic test", "Babylon: standard", "tree + masking", "Culler, frustum alone"):
+        assert rows[name]["kept"] == pytest.approx(flat["kept"], abs=0.1)
+        assert 0 < rows[name]["plane_tests"] < flat["plane_tests"]
+    assert 0 < rows["Culler"]["kept"] < flat["kept"] / 2
+
+
 def test_a_city_is_culled_as_the_library_culls_it(run, data):
     city, cameras = data / "scenes/munich.glb", data / "scenes/munich.cameras.json"
     views = json.loads(run("cull", city, "--cameras", cameras, "--json"))["views"]
@@ -100,6 +136,10 @@ def test_a_city_is_culled_as_the_library_culls_it(run, data):
         (["cull", "walls.obj", "--cameras", "walls.obj"], "JSON"),
         (["cull", "walls.obj", *VIEW, "--picture", "absent/p.png"], "absent/p.png"),
         (["cull", "walls.obj", *VIEW, "--up", "x"], "--up"),
+        (["cull", "walls.obj", *VIEW, "--why", "behing"], "the nearest names are behind"),
+        (["cull", "walls.obj", *VIEW, "--min-pixels", "-1"], "--min-pixels"),
+        (["compare", "walls.obj", "--frames", "0"], "--frames"),
+        (["compare", "walls.obj", "--frames", "1", "--chart", "absent/c.png"], "absent/c.png"),
     ],
 )
 def test_an_error_takes_one_line(arguments, complaint, run):

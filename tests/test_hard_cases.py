@@ -8,6 +8,7 @@ import trimesh
 
 import viscull as vc
 from tests.helpers import QUAD, along_z, cuboid, kept, scene_of, shifted, wall
+from viscull import classic
 
 pytestmark = pytest.mark.usefixtures("simd")
 
@@ -104,6 +105,78 @@ def test_a_parallel_view_hides_along_parallel_rays(add_box):
     assert kept(scene, parallel(20)) == [0, 1]
 
 
+def test_bounds_follow_an_instance_that_moves_into_view():
+    scene = vc.Scene()
+    scene.add(cuboid((-1, -1, -1), (1, 1, 1)), [shifted(100 + x, 0, 10) for x in range(50)])
+    assert kept(scene) == []
+    scene.move(7, shifted(0, 0, 10))
+    assert kept(scene) == [7]
+
+
+@pytest.mark.parametrize(
+    "pose",
+    [
+        lambda scene: scene.set_mesh(0, cuboid((-1, -1, 9), (1, 1, 11))),
+        lambda scene: scene.set_padding(0, 50),
+    ],
+)
+def test_a_skin_posed_far_from_its_rest_is_seen_and_casts(pose):
+    scene = scene_of(cuboid((49, -1, 9), (51, 1, 11)), wall(5, (-0.2, 0.2), (-0.2, 0.2)))
+    culler, sun = vc.Culler(scene), vc.Light.directional((0, 0, -1))
+    assert kept(scene) == list(culler.shadow_casters(along_z(), sun).ids) == [1]
+    pose(scene)
+    assert kept(scene) == sorted(culler.shadow_casters(along_z(), sun).ids) == [0, 1]
+
+
+def test_an_actor_walks_into_view():
+    scene = vc.Scene()
+    actor, culler = scene.add_spheres((30, 0, 10), 1), vc.Culler(scene)
+    for frame in range(31):
+        scene.move_spheres(actor, (30 - frame, 0, 10), 1)
+        assert len(culler.cull(along_z()).ids) == (frame >= 19)
+
+
+def test_padding_keeps_an_actor_that_is_animated_only_while_it_is_kept():
+    scene = scene_of(cuboid((29, -1, 9), (31, 1, 11)))
+    scene.set_padding(0, 30)
+    assert kept(scene) == [0]
+
+
+def test_bounds_follow_a_change_of_scale():
+    scene = vc.Scene()
+    quad = scene.add(wall(0, (-0.5, 0.5), (-0.5, 0.5)), shifted(15, 0, 10))
+    assert kept(scene) == []
+    scene.move(quad, shifted(15, 0, 10) @ np.diag([20, 20, 20, 1]))
+    assert kept(scene) == [0]
+
+
+def test_a_marker_of_constant_size_in_the_image_has_the_radius_that_it_was_last_given():
+    scene, camera = (
+        vc.Scene(),
+        vc.Camera.look_at((-105, 0, -90), (-105, 0, 0), fov_y=90, size=(99, 99)),
+    )
+    marker = scene.add_spheres((0, 0, 10), 1)
+    assert (kept(scene), kept(scene, camera)) == ([0], [])
+    scene.move_spheres(marker, (0, 0, 10), 10)
+    assert kept(scene, camera) == [0]
+
+
+def test_what_is_behind_a_door_shows_in_the_frame_that_removes_it(add_box):
+    scene = scene_of(wall(5, (-2, 2), (-2, 2)))
+    add_box(scene, (-0.5, -0.5, 9.5), (0.5, 0.5, 10.5))
+    culler = vc.Culler(scene)
+    assert list(culler.cull(along_z()).ids) == [0]
+    scene.remove(0)
+    assert list(culler.cull(along_z()).ids) == [1]
+
+
+@pytest.mark.parametrize("parents", [[-1, 0], [1, -1]])
+def test_a_node_with_content_is_not_judged_by_its_children_nor_they_by_it(parents):
+    spheres = classic.Spheres([(0, 0, 10), (50, 0, 10)], 1)
+    culler = classic.FrustumCuller(spheres, parents, children_bounds=True)
+    assert list(culler.cull(along_z()).ids) == [0]
+
+
 def test_each_part_of_an_instance_is_placed_by_its_transform():
     scene = vc.Scene()
     for x in (-1, 0):
@@ -148,9 +221,11 @@ def test_a_cut_out_fence_hides_nothing(add_box):
     assert kept(scene) == [0, 1]
 
 
-def test_a_thin_object_is_kept_from_all_round():
+@pytest.mark.parametrize("min_pixels", [0, 2, 99])
+def test_a_thin_object_is_kept_from_all_round(min_pixels):
     scene = vc.Scene()
     scene.add_boxes([(-0.02, -1, 10)], [(0.02, 1, 10.001)])
+    scene.set_limits(0, min_pixels=min_pixels)
     scene.add(wall(500))
     for angle in np.radians(np.arange(0, 360, 15)):
         eye = (10 * np.sin(angle), 0, 10 - 10 * np.cos(angle))

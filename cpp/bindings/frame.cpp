@@ -38,6 +38,7 @@ auto hand_over(Answer answer) {
 void bind_answer(nb::module_& module) {
   nb::class_<Work>(module, "Work")
       .def_ro("nodes", &Work::nodes)
+      .def_ro("plane_tests", &Work::plane_tests)
       .def_ro("clusters", &Work::clusters)
       .def_ro("triangles", &Work::triangles)
       .def_ro("tiles", &Work::tiles)

@@ -108,8 +108,8 @@ Answer Culler::find_visible(const Scene& scene, const Request& request, const De
     // There may be millions of ids, so they are written straight into the answer.
     answer.ids.reserve(last_count_ + last_count_ / 4 + 2 * kLanes);
     for (const View& view : views) {
-      answer.work.nodes += active_kernels().walk_frustum(world, view, {request.layers},
-                                                         workers_[0].scratch.trail, answer.ids);
+      answer.work += active_kernels().walk_frustum(world, view, {request.layers},
+                                                   workers_[0].scratch.trail, answer.ids);
     }
     last_count_ = answer.ids.size();
   }

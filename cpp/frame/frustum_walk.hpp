@@ -53,12 +53,13 @@ VISCULL_NOINLINE inline LaneBits spheres_outside(const World& world, const View&
 }
 
 // Opens the nodes that cross one plane alone, as most do that cross any, and those below them.
-inline void walk_plane(const World& world, const View& view, const Projection& projection, int row,
+inline Work walk_plane(const World& world, const View& view, const Projection& projection, int row,
                        Trail& trail, Buffer<uint32_t>& ids) {
   constexpr size_t kAhead = 24;
   const Vec3 normal = projection.normal(row);
   const Float x = float(normal[0]), y = float(normal[1]), z = float(normal[2]);
   Buffer<int32_t>& nodes = trail.crossing[row];
+  Work work;
   for (size_t next = 0; next < nodes.size();) {
     const size_t end = lesser(nodes.size(), next + kRound), last = nodes.size() - 1;
     nodes.make_room((end - next) * kLanes);
@@ -76,6 +77,7 @@ inline void walk_plane(const World& world, const View& view, const Projection& p
       prefetch(all_members + later);
 
       const Node& node = all_nodes[index];
+      work.open(node.children, 1);
       const auto &center = node.center, &extent = node.extent;
       const Float middle =
           fma(Float::load(center[2]), z,
@@ -98,14 +100,16 @@ inline void walk_plane(const World& world, const View& view, const Projection& p
     trail.accepted.resize(accepted - trail.accepted.data());
     ids.resize(reinterpret_cast<uint32_t*>(found) - ids.data());
   }
+  return work;
 }
 
-// Appends the objects found, and returns how many nodes it opened.
-inline size_t walk_frustum(const World& world, const View& view, Selection selection, Trail& trail,
-                           Buffer<uint32_t>& ids) {
+// Appends the objects found.
+inline Work walk_frustum(const World& world, const View& view, Selection selection, Trail& trail,
+                         Buffer<uint32_t>& ids) {
   constexpr size_t kAhead = 8;
   const Projection projection = view.from(kIdentity);
   const Sieve sieve(world, view, selection);
+  Work work;
   trail.clear();
   trail.nodes.push(0);
   trail.planes.push(kAllPlanes);
@@ -120,6 +124,7 @@ inline size_t walk_frustum(const World& world, const View& view, Selection selec
 
     const int32_t index = trail.nodes[next];
     const Node& node = world.nodes[index];
+    work.open(node.children, trail.planes[next]);
     Int crossed;
     LaneBits inside = NodeBoxes(node, projection).in_frustum(trail.planes[next], crossed);
     if (sieve.is_needed()) inside = sieve.pass(index, inside);
@@ -144,13 +149,10 @@ inline size_t walk_frustum(const World& world, const View& view, Selection selec
     append(trail.planes, crossed, open);
   }
 
-  size_t opened = trail.nodes.size();
-  for (const int row : each_lane{kAllPlanes}) {
-    walk_plane(world, view, projection, row, trail, ids);
-    opened += trail.crossing[row].size();
-  }
+  for (const int row : each_lane{kAllPlanes})
+    work += walk_plane(world, view, projection, row, trail, ids);
   list_subtrees(world, trail.accepted, ids);
-  return opened;
+  return work;
 }
 
 }  // namespace viscull::VISCULL_ISA

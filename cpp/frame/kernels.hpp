@@ -13,8 +13,8 @@ namespace viscull {
 // The entry points of one instruction set. A world that is walked must have a tree.
 struct Kernels {
   const char* name;
-  // These append to `ids`, or to scratch.ids. walk_frustum returns how many nodes it opened.
-  size_t (*walk_frustum)(const World&, const View&, Selection, Trail&, Buffer<uint32_t>& ids);
+  // These append to `ids`, or to scratch.ids.
+  Work (*walk_frustum)(const World&, const View&, Selection, Trail&, Buffer<uint32_t>& ids);
   void (*walk_occlusion)(const World&, const Orders&, Scratch&);
   size_t (*walk_beam)(const World&, const Beam&, uint32_t layers, Trail&, Buffer<Hit>&);
 

@@ -20,8 +20,8 @@ VISCULL_INLINE bool any_packet(Canvas& canvas, Buffer<Part>& waiting, const Shap
       continue;
     }
 
-    ++canvas.work.nodes;
     const Node& node = shape.nodes[part.index];
+    canvas.work.open(node.children, part.planes);
     const NodeBoxes boxes(node, projection);
     Footprints placed;
     int32_t planes[kLanes];

@@ -87,7 +87,7 @@ class OcclusionWalk {
   // Makes a group of a node's children, and returns those that are in view.
   VISCULL_NOINLINE LaneBits open(const Node& node, PlaneBits planes, uint32_t candidate) {
     prefetch_lines<8>(&node);
-    ++canvas_.work.nodes;
+    canvas_.work.open(node.children, planes);
     Group& group = *scratch_.groups.extend(1);
     group.node = &node;
     group.candidate = candidate;

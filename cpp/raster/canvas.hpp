@@ -5,18 +5,26 @@
 #include "raster/depth_buffer.hpp"
 #include "raster/polygons.hpp"
 #include "raster/projection.hpp"
+#include "support/bits.hpp"
 
 namespace viscull {
 
 struct Work {
-  uint64_t nodes = 0;      // of trees, opened
-  uint64_t clusters = 0;   // packets transformed
-  uint64_t triangles = 0;  // in those packets
-  uint64_t tiles = 0;      // whose pixel coverage was worked out
-  uint64_t queries = 0;    // rectangles and polygons tested against the buffer
+  uint64_t nodes = 0;        // of trees, opened
+  uint64_t plane_tests = 0;  // of one box against one plane of the frustum
+  uint64_t clusters = 0;     // packets transformed
+  uint64_t triangles = 0;    // in those packets
+  uint64_t tiles = 0;        // whose pixel coverage was worked out
+  uint64_t queries = 0;      // rectangles and polygons tested against the buffer
 
-  void operator+=(const Work& other) {
+  VISCULL_INLINE void open(LaneBits children, PlaneBits planes) {
+    ++nodes;
+    plane_tests += count_lanes(children) * count_lanes(planes);
+  }
+
+  VISCULL_INLINE void operator+=(const Work& other) {
     nodes += other.nodes;
+    plane_tests += other.plane_tests;
     clusters += other.clusters;
     triangles += other.triangles;
     tiles += other.tiles;

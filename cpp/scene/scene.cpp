@@ -247,6 +247,9 @@ std::vector<Vec3> Scene::corners(uint32_t id) const {
   if (objects_[id].kind != Object::kMesh) return {};
   std::vector<Vec3> corners = look(id)->mesh->corners();
   for (Vec3& corner : corners) corner = instances_[objects_[id].instance].world_from_mesh(corner);
+  for (size_t first = 0; instances_[objects_[id].instance].mirrored && first < corners.size();
+       first += 3)
+    std::swap(corners[first], corners[first + 1]);
   return corners;
 }
 

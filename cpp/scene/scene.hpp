@@ -66,7 +66,7 @@ class Scene {
 
   // Tighter than the objects' boxes, where meshes are rotated.
   Box exact_bounds() const;
-  // Three corners for each of the object's triangles that has an area.
+  // Three corners for each of the object's triangles that has an area, counter-clockwise.
   std::vector<Vec3> corners(uint32_t id) const;
 
  private:

@@ -105,13 +105,18 @@ def boxes(lo: ArrayLike, hi: ArrayLike) -> tuple[Floats, Floats]:
     return least, greatest
 
 
-def spheres(centers: ArrayLike, radii: ArrayLike) -> tuple[Floats, Floats]:
-    """The boxes round them."""
+def centers_and_radii(centers: ArrayLike, radii: ArrayLike) -> tuple[Floats, Floats]:
     middles = floats("centers", centers, (None, 3), (3,)).reshape(-1, 3)
-    reach = floats("radii", radii, (len(middles),), ()).reshape(-1, 1)
+    reach = floats("radii", radii, (len(middles),), ())
     if (reach < 0).any():
         raise ValueError(f"radii must not be negative, but one is {reach.min()}")
-    return middles - reach, np.add(middles, reach, out=middles)
+    return middles, np.broadcast_to(reach, len(middles))
+
+
+def spheres(centers: ArrayLike, radii: ArrayLike) -> tuple[Floats, Floats]:
+    """The boxes round them."""
+    middles, reach = centers_and_radii(centers, radii)
+    return middles - reach[:, None], np.add(middles, reach[:, None], out=middles)
 
 
 def ids(value: ArrayLike) -> Ids:
@@ -133,9 +138,9 @@ def _unsigned(name: str, array: NDArray[Any], complaint: str) -> Ids:
     return np.array(array, np.uint32, order="C")
 
 
-def per_id(name: str, values: NDArray[_S], count: int) -> NDArray[_S]:
+def per_id(name: str, values: NDArray[_S], count: int, of: str = "ids") -> NDArray[_S]:
     if len(values) not in (1, count):
-        raise ValueError(f"{name} has {len(values)} entries for {count} ids")
+        raise ValueError(f"{name} has {len(values)} entries for {count} {of}")
     return values
 
 

@@ -88,6 +88,9 @@ class Work:
     def nodes(self) -> int: ...
 
     @property
+    def plane_tests(self) -> int: ...
+
+    @property
     def clusters(self) -> int: ...
 
     @property

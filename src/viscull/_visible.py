@@ -40,6 +40,8 @@ class Stats:
     """In the native code, apart from mending the tree after a change to the scene."""
     nodes: int
     """Tree nodes opened, each of up to 16 boxes."""
+    plane_tests: int
+    """Times that one of those boxes was held against a plane of the frustum."""
     clusters: int
     """Clusters transformed, each of up to 32 triangles."""
     triangles: int
@@ -132,6 +134,7 @@ class Visible:
                 **counts,
                 milliseconds=self._answer.milliseconds,
                 nodes=work.nodes,
+                plane_tests=work.plane_tests,
                 clusters=work.clusters,
                 triangles=work.triangles,
                 tiles=work.tiles,

@@ -1,5 +1,6 @@
 """The command line's arguments, and how they become cameras."""
 
+import difflib
 import enum
 import re
 from pathlib import Path
@@ -32,6 +33,8 @@ TwoSidedOption = Annotated[
         show_default=False,
     ),
 ]
+SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The image size in pixels.")]
+NearOption = Annotated[float | None, typer.Option(help="The distance of the near plane.")]
 
 _POINT_OPTIONS = ("--eye", "--target")
 
@@ -93,6 +96,17 @@ def stored_cameras(path: Path, size: tuple[int, int] | None, near: float | None)
     if cameras := load_cameras(path, size=size, near=near):
         return cameras
     raise ValueError(f"{path} has no cameras: give --cameras FILE, or --eye and --target")
+
+
+def ids_called(scene: Scene, name: str) -> list[int]:
+    """Those with this name, or else with this number."""
+    if ids := [id_ for id_, each in enumerate(scene.names) if each == name]:
+        return ids
+    if name.isdecimal() and int(name) < scene.id_limit:
+        return [int(name)]
+    similar = difflib.get_close_matches(name, set(scene.names))
+    hint = f"; the nearest names are {', '.join(similar)}" if similar else ""
+    raise ValueError(f"--why: no object has the name or id '{name}'{hint}")
 
 
 def is_gltf(path: Path) -> bool:

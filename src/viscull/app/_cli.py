@@ -15,8 +15,9 @@ from rich.text import Text
 
 import viscull
 from viscull import Culler, Scene
-from viscull.app import _arguments, _report
-from viscull.app._arguments import SceneFile, TwoSidedOption, Up, UpOption
+from viscull.app import _arguments, _compare, _report
+from viscull.app._arguments import NearOption, SceneFile, SizeOption, TwoSidedOption, Up, UpOption
+from viscull.app._chart import draw_chart
 from viscull.app._city import make_city
 from viscull.app._picture import draw_frame
 
@@ -94,13 +95,21 @@ def cull(
     eye: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Where one camera is.")] = None,
     target: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="What it looks at.")] = None,
     fov: Annotated[float, typer.Option(help="Its vertical field of view, in degrees.")] = 60,
-    size: Annotated[
-        str | None, typer.Option(metavar="WxH", help="The image size in pixels.")
-    ] = None,
-    near: Annotated[float | None, typer.Option(help="The distance of the near plane.")] = None,
+    size: SizeOption = None,
+    near: NearOption = None,
     up: UpOption = None,
     two_sided: TwoSidedOption = None,
     occlusion: Annotated[bool, typer.Option(help="Drop hidden objects too.")] = True,
+    max_distance: Annotated[
+        float | None, typer.Option(min=0, help="Drop what is farther off, even if it is visible.")
+    ] = None,
+    min_pixels: Annotated[
+        float | None, typer.Option(min=0, help="Drop what is smaller, even if it is visible.")
+    ] = None,
+    why: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Say what became of the object with this name or id."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print each view's ids as JSON.")] = False,
     picture: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save one view's depth buffer beside a map.")
@@ -121,15 +130,64 @@ def cull(
     if view not in range(len(views)):
         raise ValueError(f"--view must be from 0 to {len(views) - 1}, not {view}")
 
+    asked = [] if why is None else _arguments.ids_called(scene, why)
+    if (max_distance, min_pixels) != (None, None):
+        scene.set_limits(scene.ids, max_distance=max_distance, min_pixels=min_pixels)
+
     culler = Culler(scene, occlusion=occlusion)
     results = [culler.cull(camera) for camera in _progress(views, "Culling")]
+    stages = [
+        dict(zip(asked, culler.explain(camera)[asked].tolist(), strict=True))
+        for camera in views
+        if asked
+    ]
     if picture:
         draw_frame(scene, culler, views[view]).save(picture)
     if as_json:
         records = [{"ids": sorted(r.ids.tolist()), **dataclasses.asdict(r.stats)} for r in results]
+        for record, found in zip(records, stages, strict=False):
+            record["why"] = found
         print(json.dumps({"views": records}))
+    elif asked:
+        _out.print(_report.why_table(scene, stages))
     else:
         _out.print(_report.views_table([result.stats for result in results]))
+
+
+@_app.command()
+def compare(
+    file: SceneFile,
+    cameras: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The path, as a transforms.json or glTF file. The default is a stroll among the objects.",
+        ),
+    ] = None,
+    frames: Annotated[int, typer.Option(min=1, help="How many frames the stroll has.")] = 120,
+    size: SizeOption = None,
+    near: NearOption = None,
+    up: UpOption = None,
+    two_sided: TwoSidedOption = None,
+    chart: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the chart.")] = Path(
+        "viscull-compare.png"
+    ),
+    as_json: Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")] = False,
+) -> None:
+    """Run the published frustum techniques, and Culler, along a camera path."""
+    pixels = _arguments.parse_size(size)
+    scene = _load(file, up, two_sided)
+    if cameras:
+        path = _arguments.stored_cameras(cameras, pixels, near)
+    else:
+        path = _compare.stroll(scene, frames, pixels or (1920, 1080), 0.1 if near is None else near)
+    rows = _compare.compare(scene, path, lambda techniques: _progress(techniques, "Comparing"))
+    if as_json:
+        print(json.dumps({"techniques": [dataclasses.asdict(row) for row in rows]}))
+    else:
+        _out.print(_report.comparison_table(rows, len(path)))
+    draw_chart(rows).save(chart)
+    _errors.print(Text(f"Saved {_report.printable(chart)}"), soft_wrap=True)
 
 
 def _load(file: Path, up: Up | None, two_sided: bool | None) -> Scene:

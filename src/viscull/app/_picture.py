@@ -14,9 +14,10 @@ _OVERSAMPLING = 3
 # Beyond this many triangles, the map shows dropped objects by their boxes.
 _MOST_TRIANGLES = 200_000
 
-_PAPER, _INK = (20, 23, 30), (232, 234, 240)
+PAPER, INK = (20, 23, 30), (232, 234, 240)
 _STAGES = {
     "frustum": ("outside the view", (78, 86, 104)),
+    "limit": ("too far or small", (160, 116, 220)),
     "occlusion": ("hidden", (222, 112, 60)),
     "visible": ("kept", (90, 215, 255)),
 }
@@ -27,22 +28,28 @@ _NEAR_TO_FAR = np.array(
 
 def draw_frame(scene: Scene, culler: Culler, camera: Camera) -> Image.Image:
     stages = culler.explain(camera)
+    stages[np.isin(stages, ("distance", "size"))] = "limit"
     depth, caption = _depth_panel(culler._depth(camera))
+    legend = {
+        f"{np.count_nonzero(stages == stage):,} {label}": colour
+        for stage, (label, colour) in reversed(_STAGES.items())
+        if stage != "limit" or stage in stages
+    }
+    font = ImageFont.load_default(18 if len(legend) < 4 else 14)
     picture = Image.new(
-        "RGB", (depth.width + _HEIGHT + 3 * _MARGIN, _HEIGHT + _MARGIN + _CAPTION), _PAPER
+        "RGB", (depth.width + _HEIGHT + 3 * _MARGIN, _HEIGHT + _MARGIN + _CAPTION), PAPER
     )
     left = depth.width + 2 * _MARGIN
     picture.paste(depth, (_MARGIN, _MARGIN))
     picture.paste(_map_panel(scene, camera, stages), (left, _MARGIN))
 
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(18)
+    draw = ImageDraw.Draw(picture)
     line = _MARGIN + _HEIGHT + _CAPTION // 2
-    draw.text((_MARGIN, line), caption, _INK, font, "lm")
-    for stage, (label, colour) in reversed(_STAGES.items()):
-        text = f"{np.count_nonzero(stages == stage):,} {label}"
+    draw.text((_MARGIN, line), caption, INK, font, "lm")
+    for text, colour in legend.items():
         draw.rectangle((left, line - 7, left + 13, line + 6), colour)
-        draw.text((left + 20, line), text, _INK, font, "lm")
-        left += round(font.getlength(text)) + 44
+        draw.text((left + 20, line), text, INK, font, "lm")
+        left += round(font.getlength(text)) + (44 if len(legend) < 4 else 32)
     return picture
 
 
@@ -60,7 +67,7 @@ def _depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
     height, width = depth.shape
     scale = min(_HEIGHT / height, 3 * _HEIGHT / width)
     size = max(round(width * scale), 1), max(round(height * scale), 1)
-    panel = Image.new("RGB", (max(size[0], 2 * _HEIGHT // 3), _HEIGHT), _PAPER)
+    panel = Image.new("RGB", (max(size[0], 2 * _HEIGHT // 3), _HEIGHT), PAPER)
     panel.paste(Image.fromarray(colours).resize(size, Image.Resampling.BOX))
     return panel, caption
 
@@ -99,9 +106,9 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
 
     for start, direction in _side_rays(camera):
         ends = to_pixels(np.array([start, start + 4 * span * direction]))
-        draw.line(ends.clip(-1e6, 1e6).ravel().tolist(), _INK, _OVERSAMPLING)
+        draw.line(ends.clip(-1e6, 1e6).ravel().tolist(), INK, _OVERSAMPLING)
     x, y = to_pixels(camera.eye)
-    draw.ellipse((x - 10, y - 10, x + 10, y + 10), _INK)
+    draw.ellipse((x - 10, y - 10, x + 10, y + 10), INK)
     return panel.reduce(_OVERSAMPLING)
 
 

@@ -1,6 +1,6 @@
 """Tables for the terminal. Users' text goes in as `Text`, so that it is never read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from rich import box
@@ -8,6 +8,15 @@ from rich.table import Table
 from rich.text import Text
 
 from viscull import Scene, Stats, simd
+from viscull.app._compare import Row
+
+_REASONS = {
+    "frustum": "dropped: its bounds are outside the view",
+    "distance": "dropped: it is beyond --max-distance",
+    "size": "dropped: it is under --min-pixels",
+    "occlusion": "dropped: no pixel shows it",
+    "visible": "kept",
+}
 
 
 def printable(text: object) -> str:
@@ -57,17 +66,60 @@ def demo_table(scene: Scene, stats: Stats, milliseconds: float) -> Table:
     )
 
 
-def views_table(views: Sequence[Stats]) -> Table:
+def _numbers(*headings: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for heading in ("view", "objects", "kept", "outside the view", "hidden", "ms"):
-        table.add_column(heading, justify="right")
-    rows = np.array([(s.objects, s.visible, s.frustum, s.occlusion, s.milliseconds) for s in views])
+    for heading in headings:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
+
+
+def views_table(views: Sequence[Stats]) -> Table:
+    limits = {"too far": "distance", "too small": "size"}
+    columns = {"objects": "objects", "kept": "visible", "outside the view": "frustum"}
+    columns |= {
+        heading: name for heading, name in limits.items() if any(getattr(s, name) for s in views)
+    }
+    columns |= {"hidden": "occlusion", "ms": "milliseconds"}
+    table = _numbers("view", *columns)
+    rows = np.array([[getattr(stats, name) for name in columns.values()] for stats in views])
 
     def add(label: str, row: Sequence[float], style: str = "") -> None:
-        table.add_row(label, *(f"{count:,.0f}" for count in row[:4]), f"{row[4]:.3f}", style=style)
+        table.add_row(
+            label, *(f"{count:,.0f}" for count in row[:-1]), f"{row[-1]:.3f}", style=style
+        )
 
     for number, row in enumerate(rows):
         add(str(number), row)
     if len(rows) > 1:
         add("mean", rows.mean(axis=0), "bold")
+    return table
+
+
+def why_table(scene: Scene, views: Sequence[Mapping[int, str]]) -> Table:
+    """Takes, for each view, the stages of some ids."""
+    table = _numbers("view", "id")
+    table.add_column("name", overflow="fold")
+    table.add_column("stage")
+    table.add_column("why")
+    for number, stages in enumerate(views):
+        for id_, stage in stages.items():
+            name = Text(printable(scene.names[id_]))
+            table.add_row(str(number), str(id_), name, stage, _REASONS[stage])
+    return table
+
+
+def comparison_table(rows: Sequence[Row], frames: int) -> Table:
+    table = _numbers("technique", "plane tests", "kept", "of", "groups", "ms")
+    table.title = f"Each frame, over {frames:,}"
+    table.columns[0].justify = table.columns[3].justify = "left"
+    for row in rows:
+        table.add_row(
+            row.technique,
+            f"{row.plane_tests:,.0f}",
+            f"{row.kept:,.0f}",
+            row.of,
+            f"{row.groups:,.0f}" if row.groups else "",
+            f"{row.milliseconds:.3f}",
+            style="bold" if row is rows[-1] else "",
+        )
     return table

@@ -1,0 +1,15 @@
+from dataclasses import dataclass
+
+from viscull._checks import Ids
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    """What a technique kept for one camera, and the work that it took."""
+
+    ids: Ids
+    """The objects or triangles kept, in rising order."""
+    groups: Ids
+    """The nodes kept that have no content of their own, or the clusters kept."""
+    plane_tests: int
+    """Times that a volume or a point was held against a plane."""
