@@ -1,16 +1,15 @@
 // Times a JavaScript engine's own frustum test on each box. See boxes.py.
 import { readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 
 const [folder, engine, work] = process.argv.slice(2);
-const load = (name) => import(pathToFileURL(createRequire(join(folder, "any.js")).resolve(name)));
+const load = (path) => import(pathToFileURL(join(folder, "node_modules", engine, path)));
 
 // Each gives a maker of boxes, and a maker of the test for six planes.
 const engines = {
   async three() {
-    const { Box3, Frustum, Plane, Vector3 } = await load("three");
+    const { Box3, Frustum, Plane, Vector3 } = await load("build/three.module.js");
     return {
       box: (lo, hi) => new Box3(new Vector3(...lo), new Vector3(...hi)),
       test(planes) {
@@ -20,8 +19,8 @@ const engines = {
     };
   },
   async "@babylonjs/core"() {
-    const { BoundingInfo } = await load("@babylonjs/core/Culling/boundingInfo.js");
-    const { Plane, Vector3 } = await load("@babylonjs/core/Maths/math.js");
+    const { BoundingInfo } = await load("Culling/boundingInfo.js");
+    const { Plane, Vector3 } = await load("Maths/math.js");
     return {
       box: (lo, hi) => new BoundingInfo(new Vector3(...lo), new Vector3(...hi)),
       test(planes) {
@@ -32,7 +31,7 @@ const engines = {
   },
   async "@cesium/engine"() {
     const { AxisAlignedBoundingBox, Cartesian3, Cartesian4, CullingVolume, Intersect } =
-      await load("@cesium/engine");
+      await load("index.js");
     return {
       box: (lo, hi) => new AxisAlignedBoundingBox(new Cartesian3(...lo), new Cartesian3(...hi)),
       test(planes) {

@@ -110,8 +110,11 @@ Buffer<uint32_t> Scene::add_bounds(Object::Kind kind, std::span<const Vec3> lo,
   Buffer<uint32_t> ids = claim_ids(lo.size());
   for (size_t index = 0; index < ids.size(); ++index) {
     kinds_[ids[index]] = kind;
+    // The corners are the caller's own, and another thread may have spoilt them since their check.
+    const Box box{lo[index], hi[index]}, everywhere = Box{}.grown(2 * kCoordinateLimit);
+    const bool is_sound = everywhere.contains(box) && box.contains({box.center(), box.center()});
     objects_[ids[index]] = {
-        {lo[index], hi[index]}, kNothing, kNothing, kNothing, kind, true, false, false};
+        is_sound ? box : everywhere, kNothing, kNothing, kNothing, kind, true, false, false};
     tree_.update(ids[index]);
   }
   return ids;

@@ -55,9 +55,10 @@ def _reach(array: Floats) -> float:
     return float(np.abs(array).max() if array.size < 1024 else max(array.max(), -array.min()))
 
 
-def floats(name: str, value: ArrayLike, *shapes: Shape) -> Floats:
-    """A private copy of finite numbers in one of `shapes`."""
-    array = np.array(_as_numbers(name, value, shapes), dtype=np.float64, order="C")
+def floats(name: str, value: ArrayLike, *shapes: Shape, copy: bool = True) -> Floats:
+    """Finite numbers in one of `shapes`. A private copy cannot change after it is checked."""
+    given = _as_numbers(name, value, shapes)
+    array = np.array(given, np.float64, order="C") if copy else np.require(given, np.float64, "CA")
     if array.size and not _reach(array) <= _core.COORDINATE_LIMIT:
         good = np.abs(array) <= _core.COORDINATE_LIMIT
         raise ValueError(
@@ -94,9 +95,9 @@ def vertices_in_place(value: ArrayLike) -> tuple[NDArray[Any], float]:
     return array, reach
 
 
-def boxes(lo: ArrayLike, hi: ArrayLike) -> tuple[Floats, Floats]:
-    least = floats("lo", lo, (None, 3), (3,)).reshape(-1, 3)
-    greatest = floats("hi", hi, (None, 3), (3,)).reshape(-1, 3)
+def boxes(lo: ArrayLike, hi: ArrayLike, *, copy: bool = True) -> tuple[Floats, Floats]:
+    least = floats("lo", lo, (None, 3), (3,), copy=copy).reshape(-1, 3)
+    greatest = floats("hi", hi, (None, 3), (3,), copy=copy).reshape(-1, 3)
     if len(least) != len(greatest):
         raise ValueError(f"lo has {len(least)} corners, but hi has {len(greatest)}")
     if (inverted := least > greatest).any():

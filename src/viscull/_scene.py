@@ -64,7 +64,7 @@ class Scene:
 
         They can be hidden, and never hide.
         """
-        return self._add_bounds(_core.Kind.BOX, *_checks.boxes(lo, hi), names)
+        return self._add_bounds(_core.Kind.BOX, *_checks.boxes(lo, hi, copy=False), names)
 
     def add_spheres(
         self, centers: ArrayLike, radii: ArrayLike, *, names: str | Iterable[str] | None = None

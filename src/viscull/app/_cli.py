@@ -161,7 +161,7 @@ def compare(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="The path, as a transforms.json or glTF file. The default is a stroll among the objects.",
+            help="A transforms.json or glTF file. The default is a stroll among the objects.",
         ),
     ] = None,
     frames: Annotated[int, typer.Option(min=1, help="How many frames the stroll has.")] = 120,
