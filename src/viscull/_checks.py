@@ -58,7 +58,11 @@ def _reach(array: Floats) -> float:
 def floats(name: str, value: ArrayLike, *shapes: Shape, copy: bool = True) -> Floats:
     """Finite numbers in one of `shapes`. A private copy cannot change after it is checked."""
     given = _as_numbers(name, value, shapes)
-    array = np.array(given, np.float64, order="C") if copy else np.require(given, np.float64, "CA")
+    array = (
+        np.array(given, np.float64, order="C")
+        if copy
+        else np.require(given, np.float64, ("C", "A"))
+    )
     if array.size and not _reach(array) <= _core.COORDINATE_LIMIT:
         good = np.abs(array) <= _core.COORDINATE_LIMIT
         raise ValueError(
