@@ -47,6 +47,7 @@ add_library(viscull_engine STATIC
   cpp/scene/mesh.cpp
   cpp/scene/object_tree.cpp
   cpp/scene/object_tree_growth.cpp
+  cpp/scene/outside.cpp
   cpp/scene/scene.cpp
   cpp/support/buffer.cpp)
 target_link_libraries(viscull_engine PUBLIC viscull_headers Threads::Threads)

@@ -172,6 +172,24 @@ def test_the_tree_stays_right_and_good_through_churn(motion):
     assert worn < 1.8 * new
 
 
+@pytest.mark.parametrize("spread", [(0, 0, 0), (100, 5, 100)])
+@pytest.mark.parametrize("live_tiles", [100, 1000])
+def test_the_tree_stays_good_as_a_world_streams_in(spread, live_tiles):
+    random, scene, tiles = np.random.default_rng(0), vc.Scene(), []
+    culler = vc.Culler(scene)
+    for tile in range(600):
+        lo = (
+            np.arange(100 * tile, 100 * tile + 100)[:, None] * (1, 0, 0)
+            + random.random((100, 3)) * spread
+        )
+        tiles.append(scene.add_boxes(lo, lo + 0.5))
+        if len(tiles) > live_tiles:
+            scene.remove(tiles.pop(0))
+        x = 100 * (tile - len(tiles) // 2)
+        camera = vc.Camera.look_at((x, 0, 20), (x, 0, 0), far=30)
+        assert culler.cull(camera).stats.nodes < 40
+
+
 def test_objects_that_travel_far_are_placed_as_finely_as_before():
     scene = vc.Scene()
     spots = np.random.default_rng(0).uniform(-5, 5, (500, 3)) + np.array([0, 0, 6])

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+import trimesh
 
 import viscull as vc
 from benchmarks.fields import Field, clearance
@@ -134,6 +135,35 @@ def test_a_stand_in_hides_at_every_level_and_must_fit_them_all(simd):
     assert [kept(scene, from_z(-z)) for z in (5, 15, 25)] == [[1]] * 3
     with pytest.raises(ValueError, match=r"inside every level.*meshes\[0\]"):
         scene.set_levels(1, [10], [wall(0, (0, 20))])
+
+
+@pytest.mark.parametrize("mirror", [1, -1])
+@pytest.mark.parametrize("subdivisions", [0, 3])
+@pytest.mark.parametrize(
+    ("eye_z", "hides"), [(-3, True), (-1.2, True), (-1.05, False), (-0.8, False), (-9.5, False)]
+)
+def test_a_stand_in_hides_only_from_outside_its_object(eye_z, hides, subdivisions, mirror, simd):
+    # One mesh of three boxes, so that the eye is always within its bounds.
+    boxes = [trimesh.creation.box(bounds=[(-1, -1, z), (1, 1, z + 2)]) for z in (-1, -10, -20)]
+    outer = trimesh.util.concatenate(boxes)
+    for _ in range(subdivisions):
+        outer = outer.subdivide()
+    scene = scene_of(wall(5, (-0.1, 0.1), (-0.1, 0.1)))
+    scene.add(
+        vc.Mesh(outer.vertices, outer.faces, two_sided=False),
+        np.diag([mirror, 1, 1, 1]),
+        occluder=cuboid((-0.5, -0.5, -0.5), (0.5, 0.5, 0.5)),
+    )
+    assert kept(scene, from_z(eye_z)) == ([1] if hides else [0, 1])
+
+
+def test_a_distance_limit_holds_at_any_scale(simd):
+    for scale in (1e-20, 1, 1e25):
+        scene = vc.Scene()
+        scene.set_limits(
+            scene.add_spheres([(0, 0, scale), (0, 0, 3 * scale)], 0), max_distance=2 * scale
+        )
+        assert kept(scene, along_z(near=scale / 2, far=np.inf)) == [0]
 
 
 def test_an_object_is_kept_if_only_its_coarser_mesh_shows(simd):

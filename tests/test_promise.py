@@ -14,7 +14,7 @@ from benchmarks.generated import placed
 from benchmarks.model import Model, build_scene
 from benchmarks.truth import Soup, Truth
 from tests.helpers import each_simd
-from tests.random_scenes import random_case
+from tests.random_scenes import random_case, random_lens
 
 seeds = st.integers(0, 2**32)
 FEW = settings(max_examples=max(settings().max_examples // 10, 1))
@@ -85,6 +85,29 @@ def test_bounds_are_kept_if_something_inside_them_could_show(seed):
     for _ in each_simd():
         for options in OPTIONS:
             assert truth.dropped(vc.Culler(scene, **options).cull(lens.camera).ids) == []
+
+
+@given(seeds)
+def test_stand_ins_drop_nothing_wherever_the_eye_is(seed):
+    random, scene, models = np.random.default_rng(seed), vc.Scene(), []
+    lens = random_lens(random, aligned=False)
+    for solid in (trimesh.creation.box((2, 2, 2)), trimesh.creation.icosphere(2)):
+        two_sided = [True, False, None][random.integers(3)]
+        outer, inner = (
+            vc.Mesh(solid.vertices * scale, solid.faces, two_sided=two_sided) for scale in (1, 0.6)
+        )
+        for count, sizes in [(3, (-4, 4)), (20, (0.1, 0.4))]:
+            at = placed(
+                lens.eye + random.normal(0, 2.5, (count, 3)), random.uniform(*sizes, (count, 3))
+            )
+            scene.add(outer, at, occluder=inner)
+            models.append(Model(solid.vertices, solid.faces, two_sided, transforms=at))
+    assert (
+        Truth(Soup(models), lens).dropped(
+            vc.Culler(scene, threads=1 + seed % 2).cull(lens.camera).ids
+        )
+        == []
+    )
 
 
 def test_most_hidden_objects_in_random_scenes_are_dropped(simd):

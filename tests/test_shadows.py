@@ -133,6 +133,13 @@ def test_each_of_several_views_has_its_casters():
     assert casters(scene, NOON, [along_z(), backward]) == [0, 1, 2, 3]
 
 
+def test_what_only_one_view_is_near_enough_to_keep_receives_in_both():
+    scene = scene_of(ground(0), cube_at(40, 30, 0))
+    scene.set_limits(0, max_distance=10)
+    views = [vc.Camera.look_at((x, y, 0), (x, 0, 0), up="z") for x, y in [(-40, 5), (40, 15)]]
+    assert casters(scene, NOON, views) == [0, 1]
+
+
 def test_switches_and_layers_drop_a_caster_and_limits_do_not():
     scene = scene_of(ground(-2), *(cube_at(x, 30, 10) for x in range(3)))
     scene.set_enabled(1, False)

@@ -183,9 +183,13 @@ void Culler::find_receivers(const Scene& scene, const Request& request, const De
   receivers_for_.reset();
   shadows_.clear();
   const World world = scene.world();
+  // What a limit drops from one view is drawn there all the same, if another view keeps it.
+  const bool is_shared = request.views.size() > 1 && world.limit_kinds & ~kByLayers;
+  const Answer all = is_shared ? find_visible(scene, request, detail) : Answer{};
   for (const View& view : request.views) {
     draw_pieces(world, view, request.layers, detail, [&](int, int, const Scratch& scratch) {
-      shadows_.add_receivers(world, scratch.canvas, scratch.ids, request.layers);
+      shadows_.add_receivers(world, scratch.canvas, is_shared ? all.ids : scratch.ids,
+                             request.layers);
     });
   }
   receivers_for_ = std::move(occasion);

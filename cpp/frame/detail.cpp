@@ -4,10 +4,32 @@
 #include <cmath>
 #include <map>
 
+#include "scene/outside.hpp"
+
 namespace viscull {
 namespace {
 
 constexpr uint32_t kEditionBits = (1 << 24) - 1;
+
+// Round the face of the frustum at which rays start.
+Box near_face(const View& view) {
+  const Projection& rows = view.from_eye;
+  Box box = Box::nothing();
+  for (const int side : {kX, kRight}) {
+    for (const int level : {kY, kBottom}) {
+      const Vec3 a = rows.normal(side), b = rows.normal(level), c = rows.normal(kNear);
+      const double* constants = rows.column[3];
+      const Vec3 corner = (cross(b, c) * constants[side] + cross(c, a) * constants[level] +
+                           cross(a, b) * constants[kNear]) *
+                          (-1 / dot(a, cross(b, c)));
+      // An oblique near plane may never cut an edge.
+      if (!(rows.at(kW, corner) > 0 && largest(magnitudes(corner)) < kCoordinateLimit))
+        return Box{}.grown(2 * kCoordinateLimit);
+      box.include(view.eye + corner);
+    }
+  }
+  return box.grown(view.near_band + 0x1p-50 * largest(magnitudes(view.eye)));
+}
 
 // Calls visit(index, id) in order, with each object fetched in good time.
 template <class Visit>
@@ -44,12 +66,25 @@ int Detail::level_of(uint32_t id) const {
                                                                                 : level_at(1);
 }
 
-Shape Detail::hiding_shape(uint32_t id) const {
-  const Mesh* hider = scene_.look(id)->hider_at(level_of(id));
-  return hider ? hider->shape() : Shape{};
+// A ray that starts inside an object may meet its stand-in, and yet nothing that is drawn.
+Shape Detail::hiding_shape(const View& view, uint32_t id) const {
+  const Look& look = *scene_.look(id);
+  const int level = level_of(id);
+  const Mesh* hider = look.hider_at(level);
+  if (!hider) return {};
+  if (!look.stand_in) return hider->shape();
+  const Object& object = scene_.object(id);
+  const Box starts = near_face(view);
+  const Affine& transform = scene_.world().instances[object.instance].world_from_mesh;
+  const bool is_safe =
+      !starts.overlaps(object.box) ||
+      (look.mesh_at(level) && lies_outside(starts, *look.mesh_at(level), *hider, transform));
+  return is_safe ? hider->shape() : Shape{};
 }
 
-Shape hiding_shape(const Detail& detail, uint32_t id) { return detail.hiding_shape(id); }
+Shape hiding_shape(const Detail& detail, const View& view, uint32_t id) {
+  return detail.hiding_shape(view, id);
+}
 
 std::vector<uint8_t> Detail::levels_of(Ids ids) const {
   if (!scene_.has_levels()) return {};

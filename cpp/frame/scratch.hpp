@@ -63,7 +63,7 @@ struct Selection {
 class Detail;
 
 // What hides things in place of an object whose level of detail decides that. It may be empty.
-Shape hiding_shape(const Detail& detail, uint32_t id);
+Shape hiding_shape(const Detail& detail, const View& view, uint32_t id);
 
 // A node or a packet of a mesh that is walked by itself.
 struct Part {

@@ -39,15 +39,17 @@ class Sieve {
 
  private:
   VISCULL_INLINE LaneBits farther_than(const Node& node, const Float& distance) const {
+    // In shares of the distance, whose own square may overflow.
+    const Float per_distance = 1.f / max(distance, 1e-30f);
     Float square = 0;
     for (int axis = 0; axis < 3; ++axis) {
       const Float offset =
           Float::load(node.center[axis]) - float(view_.eye[axis] - node.origin[axis]);
-      const Float gap = max(abs(offset) - Float::load(node.extent[axis]), 0.f);
+      const Float gap = max(abs(offset) - Float::load(node.extent[axis]), 0.f) * per_distance;
       square = fma(gap, gap, square);
     }
     // The boxes' padding covers the rounding that goes with their size, and this the rest.
-    return (square > distance * distance * (1 + 0x1p-20f)).bits();
+    return (square > 1 + 0x1p-19f).bits();
   }
 
   const World& world_;

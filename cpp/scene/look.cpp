@@ -52,6 +52,7 @@ void Look::apply(Object& object, Instance& instance) const {
   if (!transform.may_mirror_either_way()) {
     for (int level = 0; level <= int(coarser.size()); ++level)
       instance.hides |= bool(hider_at(level));
+    instance.hides_by_stand_in = instance.hides && stand_in;
     instance.hides_by_level = instance.hides && !stand_in && !coarser.empty();
     const Mesh& tested = hider_at(0) ? *hider_at(0) : *mesh;
     instance.judged_by_faces =

@@ -43,6 +43,7 @@ struct alignas(64) Instance {
   uint32_t id;
   bool mirrored;
   bool hides;
+  bool hides_by_stand_in;
   bool judged_by_faces;  // whether `shape` is all that may be drawn for the object
   bool hides_by_level;   // whether its level of detail decides what takes the place of `shape`
 };

@@ -95,7 +95,15 @@ void ObjectTree::insert_waiting() {
       }
     }
     for (size_t each = 0; each < count; ++each) {
-      if (objects_[ids[each]].place == kWaiting) insert(nodes[each], ids[each]);
+      if (objects_[ids[each]].place != kWaiting) continue;
+      uint32_t node = nodes[each];
+      // An earlier object may have stretched or split this node, so the way is found again.
+      if (std::find(nodes, nodes + each, node) != nodes + each) {
+        refit_stale(false);
+        for (uint32_t child = 0; child != kNothing;)
+          child = step_down(node = child, objects_[ids[each]].box);
+      }
+      insert(node, ids[each]);
     }
   }
   waiting_.clear();
@@ -129,7 +137,7 @@ void ObjectTree::insert(uint32_t node, uint32_t id) {
   for (uint32_t at = node * kLanes; at != kNothing; at = families_[at / kLanes].place) {
     Family& family = families_[at / kLanes];
     ++family.count;
-    if (++family.wear > family.count + 4 * kLanes && at / kLanes != node) {
+    if (++family.wear > family.count / 2 + 4 * kLanes && at / kLanes != node) {
       family.wear = 0;
       if (overlap_of(nodes_[at / kLanes]) > kMostOverlap) worn_.push(at / kLanes);
     }

@@ -81,6 +81,13 @@ struct Box {
     }
   }
 
+  VISCULL_INLINE bool overlaps(const Box& other) const {
+    bool meets = true;
+    for (int axis = 0; axis < 3; ++axis)
+      meets &= lo[axis] <= other.hi[axis] && other.lo[axis] <= hi[axis];
+    return meets;
+  }
+
   VISCULL_INLINE bool contains(const Box& other) const {
     bool inside = true;
     for (int axis = 0; axis < 3; ++axis) {

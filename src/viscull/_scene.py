@@ -17,8 +17,9 @@ class Scene:
     Ids count from 0 in the order of adding, and stay valid until they are removed. Adding uses the
     lowest free ids first; a reused id is a new object, with nothing left of the old one.
 
-    A method that takes `ids` takes one value for them all, or one for each. A call that fails
-    leaves the scene as it was. `up` is a note for whoever places cameras: nothing is rotated.
+    Transforms, bounds, switches, layers and limits take one value for all the `ids`, or one for
+    each. A call that fails leaves the scene as it was. `up` is a note for whoever places cameras:
+    nothing is rotated.
     """
 
     def __init__(self, *, up: Axis = "y") -> None:
@@ -45,7 +46,7 @@ class Scene:
             where the mesh is.
         occluder
             Whether the objects' opaque triangles hide things, or a simpler mesh that hides things
-            in their place. That mesh must lie inside this one.
+            in their place. That mesh must lie inside this one's opaque parts.
         names
             One name for all the objects, or one for each.
         """
@@ -210,8 +211,8 @@ class Scene:
     def set_padding(self, ids: ArrayLike, padding: float) -> None:
         """Says that these objects' vertices may be drawn up to `padding` from where they are.
 
-        That is in the mesh's own units. Above 0, an object is judged by its padded bounds, and
-        hides nothing.
+        That is one length for them all, in the mesh's own units. Above 0, an object is judged by
+        its padded bounds, and hides nothing.
         """
         reach = float(_checks.floats("padding", padding, ()))
         if reach < 0:

@@ -92,10 +92,12 @@ def aimed_camera(
     )
 
 
-def stored_cameras(path: Path, size: tuple[int, int] | None, near: float | None) -> list[Camera]:
+def stored_cameras(
+    path: Path, size: tuple[int, int] | None, near: float | None, advice: str
+) -> list[Camera]:
     if cameras := load_cameras(path, size=size, near=near):
         return cameras
-    raise ValueError(f"{path} has no cameras: give --cameras FILE, or --eye and --target")
+    raise ValueError(f"{path} has no cameras: {advice}")
 
 
 def ids_called(scene: Scene, name: str) -> list[int]:

@@ -121,12 +121,13 @@ def cull(
         raise ValueError("give either --cameras FILE, or both --eye and --target")
     pixels = _arguments.parse_size(size)
     scene = _load(file, up, two_sided)
+    advice = "give --cameras FILE, or --eye and --target"
     if eye is not None and target is not None:
         views = [_arguments.aimed_camera(scene, eye, target, fov, pixels, near)]
     elif cameras or _arguments.is_gltf(file):
-        views = _arguments.stored_cameras(cameras or file, pixels, near)
+        views = _arguments.stored_cameras(cameras or file, pixels, near, advice)
     else:
-        raise ValueError("give --cameras FILE, or --eye and --target")
+        raise ValueError(advice)
     if view not in range(len(views)):
         raise ValueError(f"--view must be from 0 to {len(views) - 1}, not {view}")
 
@@ -178,7 +179,7 @@ def compare(
     pixels = _arguments.parse_size(size)
     scene = _load(file, up, two_sided)
     if cameras:
-        path = _arguments.stored_cameras(cameras, pixels, near)
+        path = _arguments.stored_cameras(cameras, pixels, near, "leave out --cameras for a stroll")
     else:
         path = _compare.stroll(scene, frames, pixels or (1920, 1080), 0.1 if near is None else near)
     rows = _compare.compare(scene, path, lambda techniques: _progress(techniques, "Comparing"))
