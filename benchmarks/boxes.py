@@ -1,6 +1,7 @@
 """A million boxes with no occluders: still, moving, and over many frames of change."""
 
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -126,23 +127,24 @@ def churn(count=100_000, frames=10_000):
 
 
 def _build(count):
-    """Seconds, and the process's peak memory with the caller's arrays in it."""
+    """Seconds, those outside the kernel, the peak of memory, and the caller's share of it."""
     field = Field(count, "cube")
-    start = time.perf_counter()
+    start = time.perf_counter(), os.times().user
     _culling(field)[1](0)
-    seconds = time.perf_counter() - start
+    seconds = np.subtract((time.perf_counter(), os.times().user), start)
     status = Path("/proc/self/status").read_text()
-    return seconds, 1024 * int(status.partition("VmHWM:")[2].split()[0]), 2 * field.lo.nbytes
+    return *seconds, 1024 * int(status.partition("VmHWM:")[2].split()[0]), 2 * field.lo.nbytes
 
 
 def building():
     counts = [COUNT, 10 * COUNT]
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        runs = np.median(np.reshape(list(pool.map(_build, counts * 3)), (3, 2, 3)), axis=0)
-    for count, (seconds, peak, given) in zip(counts, runs, strict=True):
+        runs = np.median(np.reshape(list(pool.map(_build, counts * 3)), (3, 2, 4)), axis=0)
+    for count, (seconds, own, peak, given) in zip(counts, runs, strict=True):
         yield {
             "boxes": f"{count:,}",
             "seconds": f"{seconds:.2f}",
+            "outside the kernel": f"{own:.2f}",
             "peak GB": f"{peak / 1e9:.2f}",
             "without the caller's arrays": f"{(peak - given) / 1e9:.2f}",
         }
