@@ -7,7 +7,9 @@ import trimesh
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/changing.md", "docs/classic.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide.md", "docs/changing.md", "docs/classic.md"]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     trimesh.creation.box(bounds=[(5, 0, -1), (6, 3, 1)]).export(tmp_path / "city.glb")
     monkeypatch.chdir(tmp_path)

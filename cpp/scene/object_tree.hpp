@@ -3,7 +3,7 @@
 // A short move rewrites one lane. An object that leaves its node's neighbourhood is taken out and
 // put in afresh, and a node that overflows is split, as in an R-tree (Guttman, 1984). Those steps
 // are greedy, so a node whose children have come to overlap has its upper levels rebuilt. Each such
-// rebuild takes a few hundred subtrees whole, and so costs the same at any height.
+// rebuild takes a bounded number of subtrees whole, and so is short at any height.
 #pragma once
 
 #include <span>

@@ -15,8 +15,11 @@ constexpr float kCore = 0.8f;
 // A node is worn when its children's volumes add up to this many times its own.
 constexpr float kMostOverlap = 2;
 
-// How many subtrees a regrouping takes: what two levels hold, with lanes to spare.
-constexpr size_t kRegrouped = 200;
+// A regrouping takes at most this many subtrees, which bounds its time. With far fewer, the pieces
+// are too coarse to be sorted into nodes that do not overlap.
+constexpr size_t kRegrouped = 2500;
+// A subtree of at most this many objects is taken wholly apart.
+constexpr size_t kSmall = 400;
 // Larger scenes are built in parts of at most this many objects, which fit the processor's cache.
 constexpr size_t kPart = 16384;
 
@@ -183,9 +186,9 @@ void ObjectTree::regroup(uint32_t root) {
     }
   };
   open(root);
-  // A subtree that is small enough is taken wholly apart.
-  const bool is_small = families_[root].count <= 2 * kRegrouped;
-  while ((is_small || pieces.size() < kRegrouped) && is_branch(pieces.top().second)) {
+  const size_t count = families_[root].count;
+  const size_t wanted = count <= kSmall ? count : std::clamp(count / 8, kSmall / 2, kRegrouped);
+  while (pieces.size() < wanted && is_branch(pieces.top().second)) {
     const uint32_t node = node_of(pieces.top().second);
     pieces.pop();
     open(node);
