@@ -37,7 +37,10 @@ add_library(viscull_engine STATIC
   cpp/frame/culler.cpp
   cpp/frame/detail.cpp
   cpp/frame/dispatch.cpp
+  cpp/frame/edges.cpp
+  cpp/frame/horizons.cpp
   cpp/frame/occlusion_buffer.cpp
+  cpp/frame/plant_paths.cpp
   cpp/frame/shadows.cpp
   cpp/frame/spheres.cpp
   cpp/raster/clip.cpp
@@ -49,10 +52,13 @@ add_library(viscull_engine STATIC
   cpp/scene/object_tree_growth.cpp
   cpp/scene/outside.cpp
   cpp/scene/scene.cpp
-  cpp/support/buffer.cpp)
+  cpp/support/buffer.cpp
+  cpp/terrain/ground.cpp
+  cpp/terrain/height_field.cpp
+  cpp/terrain/patch.cpp)
 target_link_libraries(viscull_engine PUBLIC viscull_headers Threads::Threads)
 
-# The tree's upkeep uses the vector type too, with the instructions that every CPU has.
+# The tree's upkeep and the horizons use the vector type too, with the instructions that every CPU has.
 target_compile_definitions(viscull_engine PRIVATE VISCULL_ISA=portable)
 
 function(add_kernels isa)
@@ -81,6 +87,7 @@ else()
 endif()
 
 nanobind_add_module(_core STABLE_ABI
-  cpp/bindings/buffer.cpp cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp)
+  cpp/bindings/buffer.cpp cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp
+  cpp/bindings/terrain.cpp)
 target_link_libraries(_core PRIVATE viscull_engine)
 install(TARGETS _core LIBRARY DESTINATION viscull)

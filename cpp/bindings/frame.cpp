@@ -99,14 +99,21 @@ void bind_frame(nb::module_& module) {
       .def(
           "__init__",
           [](Culler* self, SharedScene& scene, bool occlusion, int threads, double budget_ms,
-             MergeRule rule, double buffer_scale, double hysteresis) {
+             MergeRule rule, double buffer_scale, double hysteresis, bool horizon,
+             std::optional<In<double, 2, 3>> globe) {
             require(threads > 0 && buffer_scale > 0 && buffer_scale <= 1,
                     "an option is out of range");
-            new (self)
-                Culler(scene, {occlusion, threads, budget_ms, rule, buffer_scale, hysteresis});
+            new (self) Culler(
+                scene, {occlusion,
+                        threads,
+                        budget_ms,
+                        rule,
+                        buffer_scale,
+                        hysteresis,
+                        {horizon, globe ? std::optional(items<Globe>(*globe)[0]) : std::nullopt}});
           },
           "scene"_a, "occlusion"_a, "threads"_a, "budget_ms"_a, "rule"_a, "buffer_scale"_a,
-          "hysteresis"_a, nb::keep_alive<1, 2>())
+          "hysteresis"_a, "horizon"_a, "globe"_a.none(), nb::keep_alive<1, 2>())
       .def(
           "cull",
           [](Culler& self, Views views, uint32_t layers, bool grouped) {

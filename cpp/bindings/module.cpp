@@ -4,4 +4,5 @@ NB_MODULE(_core, module) {
   viscull::bind_scene(module);
   viscull::bind_frame(module);
   viscull::bind_buffer(module);
+  viscull::bind_terrain(module);
 }

@@ -89,6 +89,21 @@ void bind_changes(nb::class_<SharedScene>& type) {
           },
           "kind"_a, "lo"_a, "hi"_a)
       .def(
+          "add_chunks",
+          [](SharedScene& self, const Patches& patches) {
+            return to_list<uint32_t>(
+                write(self, [&](Scene& scene) { return scene.add_chunks(patches.list); }));
+          },
+          "patches"_a)
+      .def(
+          "set_patches",
+          [](SharedScene& self, IdArray ids, const Patches& patches) {
+            require(ids.size() == patches.list.size(), "there must be a patch for each id");
+            write(self,
+                  [&](Scene& scene) { scene.set_patches(items<uint32_t>(ids), patches.list); });
+          },
+          "ids"_a, "patches"_a)
+      .def(
           "move",
           [](SharedScene& self, IdArray ids, Transforms transforms) {
             write(self, [&](Scene& scene) {
@@ -181,9 +196,9 @@ void bind_facts(nb::class_<SharedScene>& type) {
            [](SharedScene& self) {
              return to_list<uint32_t>(
                  list_by_id<uint32_t>(self, [](const Scene& scene, uint32_t id) {
-                   return scene.object(id).kind == Object::kMesh
-                              ? uint32_t(scene.look(id)->mesh->triangle_count())
-                              : 0;
+                   const Look* look = scene.look(id);
+                   if (look && look->patch) return uint32_t(look->patch->triangle_count());
+                   return look && look->mesh ? uint32_t(look->mesh->triangle_count()) : 0;
                  }));
            })
       .def("boxes",

@@ -8,43 +8,53 @@
 namespace viscull {
 namespace {
 
+// A stage, with those before it.
 struct Step {
   Stage stage;
-  uint8_t limit_kinds;  // its own and those before it
+  uint8_t limit_kinds;
+  HorizonChoice choice;
 };
 
 // The stages before occlusion that can drop anything in this scene.
-std::vector<Step> steps_in(const World& world, uint32_t layers) {
-  std::vector<Step> steps{{kFrustum, 0}};
-  for (const Step step :
-       {Step{kLayers, kByLayers}, Step{kDistance, kByDistance}, Step{kSize, kBySize}}) {
-    if (Selection{layers, step.limit_kinds}.within(world).limit_kinds)
-      steps.push_back({step.stage, uint8_t(steps.back().limit_kinds | step.limit_kinds)});
+std::vector<Step> steps_in(const World& world, uint32_t layers, const HorizonChoice& choice) {
+  std::vector<Step> steps{{kFrustum, 0, {}}};
+  for (const auto& [stage, kind] : {std::pair(kLayers, kByLayers),
+                                    std::pair(kDistance, kByDistance), std::pair(kSize, kBySize)}) {
+    if (Selection{layers, kind}.within(world).limit_kinds)
+      steps.push_back({stage, uint8_t(steps.back().limit_kinds | kind), {}});
   }
+  if (choice.globe) steps.push_back({kGlobe, kByAll, {false, choice.globe}});
+  if (choice.terrain) steps.push_back({kHorizon, kByAll, choice});
   return steps;
 }
 
-Buffer<uint32_t> passing(const Scene& scene, std::span<const View> views, Selection selection) {
+Buffer<uint32_t> passing(const Scene& scene, std::span<const View> views, uint32_t layers,
+                         const Step& step) {
   const World world = scene.world();
   Trail trail;
+  Horizons horizons;
   Buffer<uint32_t> ids;
   if (!world.nodes) return ids;
-  for (const View& view : views) active_kernels().walk_frustum(world, view, selection, trail, ids);
+  for (const View& view : views) {
+    Selection selection = horizons.prepare(scene, view, layers, step.choice);
+    selection.limit_kinds = step.limit_kinds;
+    active_kernels().walk_frustum(world, view, selection, trail, ids);
+  }
   if (views.size() > 1) IdSet().drop_repeats(ids, scene.id_limit());
   return ids;
 }
 
 }  // namespace
 
-Tally::Tally(const Scene& scene, std::span<const View> views, uint32_t layers, size_t kept,
-             bool used_occlusion)
-    : used_occlusion_(used_occlusion), layers_(layers) {
+Tally::Tally(const Scene& scene, std::span<const View> views, uint32_t layers,
+             const HorizonChoice& choice, size_t kept, bool used_occlusion)
+    : used_occlusion_(used_occlusion), layers_(layers), choice_(choice) {
   counts_[kRemoved] = scene.id_limit() - scene.count();
   counts_[kDisabled] = scene.disabled_count();
   counts_[kVisible] = uint32_t(kept);
   counts_[kFrustum] = scene.count() - scene.disabled_count() - uint32_t(kept);
-  is_done_ =
-      views.empty() || !(used_occlusion || Selection{layers}.within(scene.world()).limit_kinds);
+  is_done_ = views.empty() || !(used_occlusion || choice.terrain || choice.globe ||
+                                Selection{layers}.within(scene.world()).limit_kinds);
   if (!is_done_) views_.assign(views.begin(), views.end());
 }
 
@@ -54,11 +64,10 @@ void Tally::catch_up(const Scene& scene) {
   Counts counts = counts_;
   const uint32_t kept = counts[kVisible];
   uint32_t left = counts[kFrustum] + kept;
-  const std::vector<Step> steps = steps_in(scene.world(), layers_);
+  const std::vector<Step> steps = steps_in(scene.world(), layers_, choice_);
   for (const Step& step : steps) {
     const bool is_known = &step == &steps.back() && !used_occlusion_;
-    const auto count =
-        is_known ? kept : uint32_t(passing(scene, views_, {layers_, step.limit_kinds}).size());
+    const auto count = is_known ? kept : uint32_t(passing(scene, views_, layers_, step).size());
     // A frame in pieces has planes of its own, which may round the other way.
     counts[step.stage] = left - std::clamp(count, kept, left);
     left -= counts[step.stage];
@@ -74,17 +83,16 @@ Tally::Counts Tally::counts(SharedScene& scene) {
 }
 
 std::vector<Stage> stages_of(const Scene& scene, std::span<const View> views, uint32_t layers,
-                             Ids kept) {
+                             const HorizonChoice& choice, Ids kept) {
   std::vector<Stage> stages(scene.id_limit());
   for (uint32_t id = 0; id < stages.size(); ++id) {
     const Object& object = scene.object(id);
     stages[id] = object.enabled ? kFrustum : object.kind == Object::kRemoved ? kRemoved : kDisabled;
   }
-  const std::vector<Step> steps = steps_in(scene.world(), layers);
+  const std::vector<Step> steps = steps_in(scene.world(), layers, choice);
   for (size_t index = 0; index < steps.size(); ++index) {
     const Stage next = index + 1 < steps.size() ? steps[index + 1].stage : kOcclusion;
-    for (const uint32_t id : passing(scene, views, {layers, steps[index].limit_kinds}))
-      stages[id] = next;
+    for (const uint32_t id : passing(scene, views, layers, steps[index])) stages[id] = next;
   }
   for (const uint32_t id : kept) stages[id] = kVisible;
   return stages;

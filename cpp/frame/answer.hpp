@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "frame/detail.hpp"
+#include "frame/horizons.hpp"
 #include "scene/shared_scene.hpp"
 
 namespace viscull {
@@ -19,6 +20,8 @@ enum Stage : uint8_t {
   kLayers,
   kDistance,
   kSize,
+  kGlobe,
+  kHorizon,
   kOcclusion,
   kVisible,
   kStages
@@ -30,8 +33,8 @@ class Tally : public Watcher {
  public:
   using Counts = std::array<uint32_t, kStages>;
 
-  Tally(const Scene& scene, std::span<const View> views, uint32_t layers, size_t kept,
-        bool used_occlusion);
+  Tally(const Scene& scene, std::span<const View> views, uint32_t layers,
+        const HorizonChoice& choice, size_t kept, bool used_occlusion);
 
   bool is_done() const { return is_done_; }
   void catch_up(const Scene& scene) override;
@@ -42,6 +45,7 @@ class Tally : public Watcher {
   std::atomic<bool> is_done_;
   const bool used_occlusion_;
   const uint32_t layers_;
+  const HorizonChoice choice_;
   std::vector<View> views_;
   Counts counts_{};
 };
@@ -53,11 +57,12 @@ struct Answer {
   uint32_t id_limit = 0;
   Work work;
   double milliseconds = 0;
+  bool used_buffer = false;
   std::shared_ptr<Tally> tally;
 };
 
 // By id.
 std::vector<Stage> stages_of(const Scene& scene, std::span<const View> views, uint32_t layers,
-                             Ids kept);
+                             const HorizonChoice& choice, Ids kept);
 
 }  // namespace viscull

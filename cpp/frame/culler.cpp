@@ -56,8 +56,21 @@ auto Culler::with_scene(const Request& request, Use use) {
   });
 }
 
-bool Culler::uses_occlusion(const World& world) const {
-  return options_.occlusion && world.nodes && world.nodes[0].occluders;
+HorizonChoice Culler::horizons_in(const Scene& scene) const {
+  return {options_.horizons.terrain && !scene.grounds().empty(), options_.horizons.globe};
+}
+
+// Returns whether they leave anything for the depth buffer to do.
+bool Culler::prepare_horizons(const Scene& scene, const Request& request) {
+  bool needs_buffer = scene.hiding_mesh_count();
+  selections_.clear();
+  horizons_.resize(std::max(horizons_.size(), request.views.size()));
+  for (const View& view : request.views) {
+    Horizons& horizons = horizons_[selections_.size()];
+    selections_.push_back(horizons.prepare(scene, view, request.layers, horizons_in(scene)));
+    needs_buffer |= !horizons.covers_all(scene);
+  }
+  return options_.occlusion && needs_buffer;
 }
 
 Answer Culler::cull(const Request& request) {
@@ -68,8 +81,8 @@ Answer Culler::cull(const Request& request) {
     detail.remember(answer.ids, answer.levels);
     // They depend on the levels that are remembered.
     receivers_for_.reset();
-    answer.tally = std::make_shared<Tally>(scene, request.views, request.layers, answer.ids.size(),
-                                           uses_occlusion(scene.world()));
+    answer.tally = std::make_shared<Tally>(scene, request.views, request.layers, horizons_in(scene),
+                                           answer.ids.size(), answer.used_buffer);
     if (!answer.tally->is_done()) scene_.watch(answer.tally);
     answer.milliseconds = double(nanoseconds_now() - start) * 1e-6;
     return answer;
@@ -78,7 +91,7 @@ Answer Culler::cull(const Request& request) {
 
 std::vector<Stage> Culler::explain(const Request& request) {
   return with_scene(request, [&](const Scene& scene, const Detail& detail) {
-    return stages_of(scene, request.views, request.layers,
+    return stages_of(scene, request.views, request.layers, horizons_in(scene),
                      find_visible(scene, request, detail).ids);
   });
 }
@@ -89,17 +102,20 @@ Answer Culler::find_visible(const Scene& scene, const Request& request, const De
   const auto views = request.views;
   Answer answer;
   pieces_.clear();
-  if (uses_occlusion(world)) {
+  answer.used_buffer = world.nodes && prepare_horizons(scene, request);
+  if (answer.used_buffer) {
     const int strips = int((workers_.size() - 1) / std::max<size_t>(views.size(), 1)) + 1;
     for (const View& view : views) {
       const auto scaled = [&](int side) { return int(std::ceil(side * options_.buffer_scale)); };
       each_piece(view.resized(scaled(view.width), scaled(view.height)), strips,
-                 [&](int, int, const View& piece) { pieces_.push_back({piece, &view}); });
+                 [&](int, int, const View& piece) {
+                   pieces_.push_back({piece, size_t(&view - views.data())});
+                 });
     }
     const bool is_timed = options_.budget_ms < 1e9;
-    walk_pieces(world, {.deadline = is_timed ? start + int64_t(options_.budget_ms * 1e6) : 0,
-                        .selection = {request.layers},
-                        .detail = &detail});
+    walk_pieces(
+        world, views,
+        {.deadline = is_timed ? start + int64_t(options_.budget_ms * 1e6) : 0, .detail = &detail});
     for (const Worker& worker : workers_) {
       answer.work += worker.scratch.canvas.work;
       std::ranges::copy(worker.scratch.ids, answer.ids.extend(worker.scratch.ids.size()));
@@ -108,7 +124,7 @@ Answer Culler::find_visible(const Scene& scene, const Request& request, const De
     // There may be millions of ids, so they are written straight into the answer.
     answer.ids.reserve(last_count_ + last_count_ / 4 + 2 * kLanes);
     for (const View& view : views) {
-      answer.work += active_kernels().walk_frustum(world, view, {request.layers},
+      answer.work += active_kernels().walk_frustum(world, view, selections_[&view - views.data()],
                                                    workers_[0].scratch.trail, answer.ids);
     }
     last_count_ = answer.ids.size();
@@ -119,7 +135,7 @@ Answer Culler::find_visible(const Scene& scene, const Request& request, const De
 }
 
 // Which pieces a worker gets, and so the answer, does not depend on which thread does its work.
-void Culler::walk_pieces(const World& world, Orders orders) {
+void Culler::walk_pieces(const World& world, std::span<const View> views, Orders orders) {
   for (Worker& worker : workers_) {
     worker.scratch.ids.clear();
     worker.scratch.canvas.work = {};
@@ -131,7 +147,10 @@ void Culler::walk_pieces(const World& world, Orders orders) {
       Orders own = orders;
       for (size_t piece = index; piece < pieces_.size(); piece += workers_.size()) {
         scratch.canvas.clear(pieces_[piece].view);
-        own.whole = pieces_[piece].whole;
+        const size_t whole = pieces_[piece].whole;
+        own.whole = &views[whole];
+        own.selection = selections_[whole];
+        own.horizons = &horizons_[whole];
         active_kernels().walk_occlusion(world, own, scratch);
       }
     } catch (...) {
@@ -156,7 +175,7 @@ void Culler::draw_pieces(const World& world, const View& view, uint32_t layers,
   each_piece(view, 1, [&](int left, int top, const View& piece) {
     scratch.canvas.clear(piece);
     scratch.ids.clear();
-    if (uses_occlusion(world)) {
+    if (options_.occlusion && world.nodes && world.nodes[0].occluders) {
       active_kernels().walk_occlusion(
           world,
           {.draws_everything = true, .selection = {layers}, .whole = &view, .detail = &detail},
@@ -206,7 +225,7 @@ Answer Culler::find_casters(const Request& request, const Light& light, double m
         shadows_.find_casters(scene.world(), light, margin, caster_layers, answer.ids);
     describe(answer, scene, detail, request.grouped);
     answer.tally = std::make_shared<Tally>(scene, std::span<const View>(), caster_layers,
-                                           answer.ids.size(), false);
+                                           HorizonChoice{}, answer.ids.size(), false);
     answer.milliseconds = double(nanoseconds_now() - start) * 1e-6;
     return answer;
   });

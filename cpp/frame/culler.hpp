@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <exception>
 #include <mutex>
 #include <optional>
@@ -19,6 +20,7 @@ struct Options {
   MergeRule rule = MergeRule::kQuick;
   double buffer_scale = 1;
   double hysteresis = 0;
+  HorizonChoice horizons;
 };
 
 struct Request {
@@ -52,15 +54,16 @@ class Culler {
 
   struct Piece {
     View view;
-    const View* whole;
+    size_t whole;  // which of the views it is a piece of
   };
 
   // Calls use(scene, detail) when it is this caller's turn, with the scene held still.
   template <class Use>
   auto with_scene(const Request& request, Use use);
-  bool uses_occlusion(const World& world) const;
+  HorizonChoice horizons_in(const Scene& scene) const;
+  bool prepare_horizons(const Scene& scene, const Request& request);
   Answer find_visible(const Scene& scene, const Request& request, const Detail& detail);
-  void walk_pieces(const World& world, Orders orders);
+  void walk_pieces(const World& world, std::span<const View> views, Orders orders);
   template <class Visit>
   void draw_pieces(const World& world, const View& view, uint32_t layers, const Detail& detail,
                    Visit visit);
@@ -72,6 +75,8 @@ class Culler {
   std::vector<Worker> workers_;
   std::optional<Crew> crew_;
   std::vector<Piece> pieces_;
+  std::deque<Horizons> horizons_;  // these two are by view
+  std::vector<Selection> selections_;
   IdSet distinct_;
   size_t last_count_ = 0;  // of ids in a frame without occlusion
   std::vector<Memory> memories_;

@@ -4,32 +4,13 @@
 #include <cmath>
 #include <map>
 
+#include "frame/edges.hpp"
 #include "scene/outside.hpp"
 
 namespace viscull {
 namespace {
 
 constexpr uint32_t kEditionBits = (1 << 24) - 1;
-
-// Round the face of the frustum at which rays start.
-Box near_face(const View& view) {
-  const Projection& rows = view.from_eye;
-  Box box = Box::nothing();
-  for (const int side : {kX, kRight}) {
-    for (const int level : {kY, kBottom}) {
-      const Vec3 a = rows.normal(side), b = rows.normal(level), c = rows.normal(kNear);
-      const double* constants = rows.column[3];
-      const Vec3 corner = (cross(b, c) * constants[side] + cross(c, a) * constants[level] +
-                           cross(a, b) * constants[kNear]) *
-                          (-1 / dot(a, cross(b, c)));
-      // An oblique near plane may never cut an edge.
-      if (!(rows.at(kW, corner) > 0 && largest(magnitudes(corner)) < kCoordinateLimit))
-        return Box{}.grown(2 * kCoordinateLimit);
-      box.include(view.eye + corner);
-    }
-  }
-  return box.grown(view.near_band + 0x1p-50 * largest(magnitudes(view.eye)));
-}
 
 // Calls visit(index, id) in order, with each object fetched in good time.
 template <class Visit>

@@ -1,6 +1,6 @@
-// Frustum culling alone, with plane masks (Assarsson and Möller, 2000). In a large scene the time
-// goes to waiting for memory, so the walk is breadth first: it knows long before which nodes it
-// will open.
+// Culling with no depth buffer, by plane masks (Assarsson and Möller, 2000). In a large scene the
+// time goes to waiting for memory, so the walk is breadth first: it knows long before which nodes
+// it will open.
 #pragma once
 
 #include "frame/sieve.hpp"
@@ -103,16 +103,15 @@ inline Work walk_plane(const World& world, const View& view, const Projection& p
   return work;
 }
 
-// Appends the objects found.
-inline Work walk_frustum(const World& world, const View& view, Selection selection, Trail& trail,
+// Among a node's planes: what is below it is still to be held against the horizon table.
+inline constexpr int32_t kMayHide = kAllPlanes + 1;
+
+// Appends the objects found below the trail's nodes.
+inline Work follow_trail(const World& world, const View& view, const Sieve& sieve, Trail& trail,
                          Buffer<uint32_t>& ids) {
   constexpr size_t kAhead = 8;
   const Projection projection = view.from(kIdentity);
-  const Sieve sieve(world, view, selection);
   Work work;
-  trail.clear();
-  trail.nodes.push(0);
-  trail.planes.push(kAllPlanes);
   for (size_t next = 0, foreseen = 0; next < trail.nodes.size(); ++next) {
     for (; foreseen < lesser(next + kAhead, trail.nodes.size()); ++foreseen) {
       const int32_t index = trail.nodes[foreseen];
@@ -124,10 +123,17 @@ inline Work walk_frustum(const World& world, const View& view, Selection selecti
 
     const int32_t index = trail.nodes[next];
     const Node& node = world.nodes[index];
-    work.open(node.children, trail.planes[next]);
-    Int crossed;
-    LaneBits inside = NodeBoxes(node, projection).in_frustum(trail.planes[next], crossed);
+    const PlaneBits planes = trail.planes[next] & kAllPlanes;
+    work.open(node.children, planes);
+    Int crossed = 0;
+    LaneBits inside =
+        planes ? NodeBoxes(node, projection).in_frustum(planes, crossed) : node.children;
     if (sieve.is_needed()) inside = sieve.pass(index, inside);
+    if (inside && trail.planes[next] & kMayHide) {
+      const Verdict verdict = behind_horizon(*sieve.horizon(), node, inside);
+      inside &= ~verdict.hidden;
+      crossed = crossed | unless(mask_of(verdict.clear | node.leaves), Int(kMayHide));
+    }
     const LaneBits crossing = (crossed != 0).bits();
     if (const LaneBits spheres = inside & node.spheres & crossing)
       inside &= ~spheres_outside(world, view, world.members[index], spheres, crossed);
@@ -139,7 +145,7 @@ inline Work walk_frustum(const World& world, const View& view, Selection selecti
     if (!sieve.is_needed()) {
       append(trail.accepted, members & INT32_MAX, open & ~crossing);
       open &= crossing;
-      for (const int row : each_lane{PlaneBits(trail.planes[next])}) {
+      for (const int row : each_lane{planes}) {
         const LaneBits single = open & ~(crossed != 1 << row).bits();
         append(trail.crossing[row], members & INT32_MAX, single);
         open &= ~single;
@@ -153,6 +159,14 @@ inline Work walk_frustum(const World& world, const View& view, Selection selecti
     work += walk_plane(world, view, projection, row, trail, ids);
   list_subtrees(world, trail.accepted, ids);
   return work;
+}
+
+inline Work walk_frustum(const World& world, const View& view, Selection selection, Trail& trail,
+                         Buffer<uint32_t>& ids) {
+  trail.clear();
+  trail.nodes.push(0);
+  trail.planes.push(kAllPlanes | (selection.horizon ? kMayHide : 0));
+  return follow_trail(world, view, Sieve(world, view, selection), trail, ids);
 }
 
 }  // namespace viscull::VISCULL_ISA

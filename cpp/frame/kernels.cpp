@@ -4,6 +4,7 @@
 #include "frame/beam_walk.hpp"
 #include "frame/direct.hpp"
 #include "frame/occlusion_walk.hpp"
+#include "terrain/sight.hpp"
 
 #define VISCULL_QUOTE(word) #word
 #define VISCULL_NAME(macro) VISCULL_QUOTE(macro)
@@ -16,6 +17,10 @@ extern const Kernels kKernels = {
     .walk_occlusion = [](const World& world, const Orders& orders,
                          Scratch& scratch) { OcclusionWalk(world, orders, scratch).run(); },
     .walk_beam = walk_beam,
+    .passes_limits = passes_limits,
+    .halve_skyline = halve_skyline,
+    .raise_horizon = raise_horizon,
+    .is_clear = is_clear,
     .draw_list = draw_list,
     .draw_shape = draw_shape,
     .test_list = test_list,

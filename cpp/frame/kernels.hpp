@@ -10,6 +10,9 @@
 
 namespace viscull {
 
+class HeightField;
+struct End;
+
 // The entry points of one instruction set. A world that is walked must have a tree.
 struct Kernels {
   const char* name;
@@ -17,6 +20,11 @@ struct Kernels {
   Work (*walk_frustum)(const World&, const View&, Selection, Trail&, Buffer<uint32_t>& ids);
   void (*walk_occlusion)(const World&, const Orders&, Scratch&);
   size_t (*walk_beam)(const World&, const Beam&, uint32_t layers, Trail&, Buffer<Hit>&);
+
+  bool (*passes_limits)(const World&, const View&, uint32_t layers, uint32_t id);
+  void (*halve_skyline)(const float* from, int count, float* to);
+  void (*raise_horizon)(const Skyline&, int count, const float* before, float* after);
+  bool (*is_clear)(const HeightField&, const End& from, const End& to, uint64_t& samples);
 
   void (*draw_list)(Canvas&, const Projection&, bool mirrored, const TriangleList&);
   void (*draw_shape)(Canvas&, Buffer<Part>&, const Projection&, bool mirrored, const Shape&);

@@ -29,11 +29,14 @@ class OcclusionWalk {
   void run() {
     scratch_.groups.clear();
     scratch_.candidates.clear();
+    scratch_.trail.clear();
     enqueue(world_.nodes[0], kAllPlanes, kNothing);
     while (!queue_.empty()) visit(queue_.pop());
     for (uint32_t index = 0; index < scratch_.candidates.size(); ++index) {
       if (is_confirmed(index)) scratch_.ids.push(instance_of(index).id);
     }
+    if (scratch_.trail.nodes.size())
+      canvas_.work += follow_trail(world_, view_, sieve_, scratch_.trail, scratch_.ids);
   }
 
  private:
@@ -95,7 +98,22 @@ class OcclusionWalk {
     LaneBits lanes = boxes.in_frustum(planes, group.planes);
     if (sieve_.is_needed() && candidate == kNothing)
       lanes = sieve_.pass(uint32_t(&node - world_.nodes), lanes);
+    if (lanes && sieve_.horizon() && candidate == kNothing)
+      return place_over_horizon(node, lanes, group);
     return lanes ? lanes & boxes.place(view_, group) : 0;
+  }
+
+  // The buffer has only to hide what stands above the horizon.
+  VISCULL_NOINLINE LaneBits place_over_horizon(const Node& node, LaneBits lanes, Group& group) {
+    const Verdict verdict = behind_horizon(*sieve_.horizon(), node, lanes);
+    if (!(lanes &= ~verdict.hidden)) return 0;
+    Node raised = node;
+    const int up = sieve_.horizon()->lattice.up;
+    // A little less than all of it, so that the box stays padded for rounding.
+    const Float lift = min(verdict.sunk * 0.5f, Float::load(node.extent[up])) * 0.99f;
+    (Float::load(node.center[up]) + lift).store(raised.center[up]);
+    (Float::load(node.extent[up]) - lift).store(raised.extent[up]);
+    return lanes & NodeBoxes(raised, from_world_).place(view_, group);
   }
 
   // What hides nothing waits until all that does has had its turn.
@@ -122,9 +140,19 @@ class OcclusionWalk {
     }
   }
 
+  // Whether no occluder met so far could hide any of it, so that the simpler walk will do.
+  VISCULL_INLINE bool is_in_the_open(const Child& child) const {
+    return child.rect.right <= hiders_.left || child.rect.left >= hiders_.right ||
+           child.rect.bottom <= hiders_.top || child.rect.top >= hiders_.bottom;
+  }
+
   VISCULL_INLINE void visit(uint32_t number) {
     const Child child = child_at(number);
     if (child.candidate == kNothing) {
+      if (!child.is_leaf && !child.hides && is_in_the_open(child)) {
+        scratch_.trail.nodes.push(child.index);
+        return scratch_.trail.planes.push(child.planes | (sieve_.horizon() ? kMayHide : 0));
+      }
       if (!may_show(child.rect, child.nearness, kNothing)) return;
       if (child.is_leaf) return meet_object(child.index, number);
       return enqueue(world_.nodes[child.index], child.planes, kNothing);
@@ -154,6 +182,13 @@ class OcclusionWalk {
     }
 
     const Instance& instance = world_.instances[child];
+    if (instance.is_chunk && orders_.horizons && covers(*orders_.horizons, instance.id))
+      return scratch_.ids.push(instance.id);
+    if (instance.hides) {
+      const Rect rect = scratch_.groups[number / kLanes].rect(lane);
+      hiders_ = {lesser(hiders_.left, rect.left), lesser(hiders_.top, rect.top),
+                 greater(hiders_.right, rect.right), greater(hiders_.bottom, rect.bottom)};
+    }
     const bool is_in_doubt =
         instance.hides_by_level ||
         (instance.hides_by_stand_in && scratch_.groups[number / kLanes].planes[lane] >> kNear & 1);
@@ -292,6 +327,7 @@ class OcclusionWalk {
   uint32_t composed_ = kNothing;  // the candidate that from_mesh_ belongs to
   DepthQueue queue_;
   Shelf shelf_;
+  Rect hiders_{INT32_MAX, INT32_MAX, 0, 0};  // round the occluders met so far
   bool out_of_time_ = false;
 };
 

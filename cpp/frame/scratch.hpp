@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "frame/horizon_table.hpp"
 #include "raster/canvas.hpp"
 #include "scene/object.hpp"
 
@@ -36,7 +37,7 @@ struct Candidate {
 
 // What a walk of the scene's tree alone needs.
 struct Trail {
-  Buffer<int32_t> nodes, planes;  // those to open, and the planes that each crosses
+  Buffer<int32_t> nodes, planes;  // those to open, and the planes that each crosses, or kMayHide
   Buffer<int32_t> crossing[6];    // those that cross this one plane alone
   Buffer<int32_t> accepted;       // nodes with nothing left to test
 
@@ -52,15 +53,22 @@ struct Trail {
 struct Selection {
   uint32_t layers = UINT32_MAX;
   uint8_t limit_kinds = kByAll;  // those that apply
+  const GlobeView* globe = nullptr;
+  const HorizonTable* horizon = nullptr;
 
   // The same, with only the kinds of limit that could drop something in this world.
   VISCULL_INLINE Selection within(const World& world) const {
     return {layers,
-            uint8_t(limit_kinds & (world.limit_kinds | (layers & Limit{}.layers ? 0 : kByLayers)))};
+            uint8_t(limit_kinds & (world.limit_kinds | (layers & Limit{}.layers ? 0 : kByLayers))),
+            globe, horizon};
   }
 };
 
 class Detail;
+class Horizons;
+
+// Whether the horizon table speaks for a chunk.
+bool covers(const Horizons& horizons, uint32_t id);
 
 // What hides things in place of an object whose level of detail decides that. It may be empty.
 Shape hiding_shape(const Detail& detail, const View& view, uint32_t id);
@@ -83,6 +91,7 @@ struct Orders {
   Selection selection;
   const View* whole;  // of which the canvas may show a piece, or a smaller copy
   const Detail* detail;
+  const Horizons* horizons = nullptr;
 };
 
 int64_t nanoseconds_now();

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "frame/edges.hpp"
+
 namespace viscull {
 namespace {
 
@@ -28,29 +30,13 @@ Box with_slack(const Box& box) { return box.grown(0x1p-48 * (length(box.lo) + le
 
 // The rays through a rectangle of the image, from the near plane to the far one or to `depth`.
 Beam beam_through(const View& view, const Rect& rect, double depth) {
-  const Projection& rows = view.from_eye;
-  const Vec3 x = rows.normal(kX), y = rows.normal(kY);
-  const Vec3 forward = view.parallel ? rows.normal(kK) * -1 : rows.normal(kW);
-  const double scale = 1 / dot(x, cross(y, forward));
-  const Vec3 per_x = cross(y, forward) * scale, per_y = cross(forward, x) * scale,
-             per_depth = cross(x, y) * scale;
-
   Box start = Box::nothing(), speed = Box::nothing();
   double first = kInfinity, last = -kInfinity;
-  for (const int column : {rect.left, rect.right}) {
-    for (const int row : {rect.top, rect.bottom}) {
-      const Vec3 across =
-          per_x * (column - rows.column[3][kX]) + per_y * (row - rows.column[3][kY]);
-      const Vec3 origin = view.parallel ? across : Vec3{};
-      const Vec3 direction = view.parallel ? per_depth : across + per_depth;
-      start.include(origin);
-      speed.include(direction);
-      // Either plane may be oblique, and a ray may never cross it.
-      const double inward = dot(rows.normal(kNear), direction),
-                   outward = -dot(rows.normal(kFar), direction);
-      first = std::min(first, inward > 0 ? -rows.at(kNear, origin) / inward : 0);
-      last = std::max(last, outward > 0 ? rows.at(kFar, origin) / outward : kInfinity);
-    }
+  for (const Edge& edge : edges_of(view, rect)) {
+    start.include(edge.origin);
+    speed.include(edge.direction);
+    first = std::min(first, edge.near < kInfinity ? edge.near : 0);
+    last = std::max(last, edge.far);
   }
   const Box at_near = Beam{start, speed, 0}.between(first, first);
   return {with_slack({view.eye + at_near.lo, view.eye + at_near.hi}), speed,

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "frame/boxes.hpp"
+#include "frame/globe.hpp"
+#include "frame/horizon_tests.hpp"
 
 namespace viscull::VISCULL_ISA {
-
-inline constexpr Affine kIdentity = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {0, 0, 0}};
 
 VISCULL_INLINE LaneBits in_layers(const World& world, uint32_t node, uint32_t layers) {
   if (!world.limits) return layers & Limit{}.layers ? kAllLanes : 0;
   return ((Int::load(world.limits[node].layers) & int32_t(layers)) != 0).bits();
 }
 
-// Holds the nodes of a scene's tree against their limits. A box is no farther and no smaller than
-// anything inside it, so one test serves for objects and for subtrees.
+// Holds the nodes of a scene's tree against their limits, and the globe. A box is no farther and no
+// smaller than anything inside it, so one test serves for objects and for subtrees.
 class Sieve {
  public:
   VISCULL_INLINE Sieve(const World& world, const View& view, Selection selection)
@@ -20,8 +20,11 @@ class Sieve {
     if (selection_.limit_kinds & kBySize) projection_ = view.from(kIdentity);
   }
 
-  VISCULL_INLINE bool is_needed() const { return selection_.limit_kinds; }
-  VISCULL_INLINE bool reads_boxes() const { return selection_.limit_kinds & ~kByLayers; }
+  VISCULL_INLINE bool is_needed() const { return selection_.limit_kinds || selection_.globe; }
+  VISCULL_INLINE bool reads_boxes() const {
+    return selection_.limit_kinds & ~kByLayers || selection_.globe;
+  }
+  VISCULL_INLINE const HorizonTable* horizon() const { return selection_.horizon; }
 
   // Those of `lanes` that no limit drops.
   VISCULL_NOINLINE LaneBits pass(uint32_t index, LaneBits lanes) const {
@@ -34,7 +37,7 @@ class Sieve {
       if (lanes & (pixels > 0.f).bits())
         lanes &= ~NodeBoxes(node, projection_).smaller_than(view_, pixels);
     }
-    return lanes;
+    return lanes && selection_.globe ? lanes & ~behind_globe(*selection_.globe, node) : lanes;
   }
 
  private:
@@ -57,5 +60,10 @@ class Sieve {
   const Selection selection_;
   Projection projection_;
 };
+
+inline bool passes_limits(const World& world, const View& view, uint32_t layers, uint32_t id) {
+  const uint32_t place = world.objects[id].place;
+  return Sieve(world, view, {layers}).pass(place / kLanes, 1u << place % kLanes);
+}
 
 }  // namespace viscull::VISCULL_ISA

@@ -32,6 +32,7 @@ void Look::check() const {
 }
 
 Box Look::bounds() const {
+  if (patch) return patch->bounds();
   Box box = mesh->bounds();
   for (const Level& level : coarser) {
     if (level.mesh) box.include(level.mesh->bounds());
@@ -42,14 +43,18 @@ Box Look::bounds() const {
 // Of an object with padding, no triangle is sure to be where its mesh has it.
 const Mesh* Look::hider_at(int level) const {
   const Mesh* hider = stand_in ? stand_in.get() : mesh_at(level).get();
+  if (patch) return level || patch->max_error ? nullptr : &patch->mesh();
   return occludes && padding == 0 && hider && hider->occludes() ? hider : nullptr;
 }
 
 void Look::apply(Object& object, Instance& instance) const {
   const Affine& transform = instance.world_from_mesh;
   instance = {.world_from_mesh = transform, .id = instance.id, .mirrored = transform.mirrors()};
-  // With its fronts and backs unknown, it is left to its bounds.
-  if (!transform.may_mirror_either_way()) {
+  if (patch) {
+    // A ray could pass between ground that is drawn lower and any triangles that stood in for it.
+    instance.is_chunk = true;
+    instance.hides = instance.hides_by_level = patch->max_error == 0 && patch->triangle_count();
+  } else if (!transform.may_mirror_either_way()) {  // if it may, it is left to its bounds
     for (int level = 0; level <= int(coarser.size()); ++level)
       instance.hides |= bool(hider_at(level));
     instance.hides_by_stand_in = instance.hides && stand_in;

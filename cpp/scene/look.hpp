@@ -6,6 +6,7 @@
 
 #include "scene/mesh.hpp"
 #include "scene/object.hpp"
+#include "terrain/patch.hpp"
 
 namespace viscull {
 
@@ -18,11 +19,12 @@ struct Look {
     MeshPointer mesh;  // null if the caller draws something else, within the same bounds
   };
 
-  MeshPointer mesh;      // null for a box or a sphere
+  MeshPointer mesh;      // null for a box, a sphere or a chunk
   MeshPointer stand_in;  // if there is one, it hides things at every level
   bool occludes = false;
   double padding = 0;          // how far the vertices may stray, in the mesh's units
   std::vector<Level> coarser;  // from level 1
+  PatchPointer patch;          // a chunk has this in place of a mesh
 
   // With no word on whether it `occludes`, it does if its old mesh did so itself.
   void set_mesh(MeshPointer new_mesh, MeshPointer new_stand_in, std::optional<bool> new_occludes);
@@ -44,6 +46,7 @@ struct Look {
 // Looks by number, each kept for as long as an object has it.
 class Looks {
  public:
+  Look& operator[](uint32_t number) { return slots_[number].look; }
   const Look& operator[](uint32_t number) const { return slots_[number].look; }
 
   // After this, the next `count` calls of add() cannot fail. Nor can any of drop().

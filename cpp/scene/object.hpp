@@ -17,11 +17,11 @@ struct Sphere {
 
 // What every object has. It fills one cache line, which is all that moving a box writes.
 struct alignas(64) Object {
-  enum Kind : uint8_t { kRemoved, kMesh, kBox, kSphere };
+  enum Kind : uint8_t { kRemoved, kMesh, kBox, kSphere, kChunk };
 
   Box box;
   uint32_t place;     // in the tree: 16 * the node + the lane
-  uint32_t instance;  // kNothing unless it is a mesh
+  uint32_t instance;  // kNothing unless it is a mesh or a chunk of terrain
   uint32_t look;      // kNothing if it has neither a mesh nor levels of detail
   Kind kind;
   bool enabled;
@@ -43,6 +43,7 @@ struct alignas(64) Instance {
   uint32_t id;
   bool mirrored;
   bool hides;
+  bool is_chunk;
   bool hides_by_stand_in;
   bool judged_by_faces;  // whether `shape` is all that may be drawn for the object
   bool hides_by_level;   // whether its level of detail decides what takes the place of `shape`

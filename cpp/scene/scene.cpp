@@ -20,7 +20,7 @@ void check_reach(const Box& box, const char* argument, size_t index) {
 
 std::string complaint_about(Object::Kind found, std::optional<Object::Kind> wanted) {
   if (found == Object::kRemoved) return "not in the scene";
-  const std::string names[] = {"", "a mesh", "a box", "a sphere"};
+  const std::string names[] = {"", "a mesh", "a box", "a sphere", "a chunk of terrain"};
   return names[found] + " and not " + names[*wanted];
 }
 
@@ -42,15 +42,27 @@ void Scene::check(Ids ids, std::optional<Object::Kind> kind) const {
   }
 }
 
+// Each change to an object comes between a call with -1 and one with 1.
+inline void Scene::count_in(uint32_t id, int sign) {
+  const Object& object = objects_[id];
+  if (object.enabled && object.hides) hiding_counts_[object.kind == Object::kChunk] += sign;
+  if (object.kind != Object::kChunk) return;
+  chunk_count_ += sign;
+  changed_chunks_.push(id);
+}
+
 // Calls change(index, id), which may update the tree once. Nothing fails after the first call.
 template <class Change>
 void Scene::each_object(Ids ids, Change change) {
   constexpr size_t kObjectsAhead = 40, kNodesAhead = 16;
   tree_.prepare(ids.size());
+  if (chunk_count_) changed_chunks_.make_room(2 * ids.size());
   for (size_t index = 0; index < ids.size(); ++index) {
     if (index + kObjectsAhead < ids.size()) tree_.foresee_object(ids[index + kObjectsAhead]);
     if (index + kNodesAhead < ids.size()) tree_.foresee_node(ids[index + kNodesAhead]);
+    count_in(ids[index], -1);
     change(index, ids[index]);
+    count_in(ids[index], 1);
   }
 }
 
@@ -91,18 +103,42 @@ Buffer<uint32_t> Scene::add_meshes(Look look, std::span<const Affine> transforms
   instances_.make_room(transforms.size());
   Buffer<uint32_t> ids = claim_ids(transforms.size());
   const uint32_t number = looks_.add(std::move(look), ids.size());
-  for (size_t index = 0; index < ids.size(); ++index) {
-    const uint32_t id = ids[index];
-    const uint32_t instance = free_instances_.size()
-                                  ? free_instances_.pop()
-                                  : uint32_t(instances_.extend(1) - instances_.data());
-    kinds_[id] = Object::kMesh;
-    objects_[id] = {{}, kNothing, instance, number, Object::kMesh, true, false, false};
-    instances_[instance] = {.world_from_mesh = transforms[index], .id = id};
-    looks_[number].apply(objects_[id], instances_[instance]);
-    tree_.update(id);
-  }
+  for (size_t index = 0; index < ids.size(); ++index)
+    add_instance(ids[index], Object::kMesh, number, transforms[index]);
   return ids;
+}
+
+void Scene::add_instance(uint32_t id, Object::Kind kind, uint32_t look, const Affine& transform) {
+  const uint32_t instance = free_instances_.size()
+                                ? free_instances_.pop()
+                                : uint32_t(instances_.extend(1) - instances_.data());
+  kinds_[id] = kind;
+  objects_[id] = {{}, kNothing, instance, look, kind, true, false, false};
+  instances_[instance] = {.world_from_mesh = transform, .id = id};
+  looks_[look].apply(objects_[id], instances_[instance]);
+  tree_.update(id);
+  count_in(id, 1);
+}
+
+Buffer<uint32_t> Scene::add_chunks(std::span<const PatchPointer> patches) {
+  looks_.prepare(patches.size());
+  instances_.make_room(patches.size());
+  changed_chunks_.make_room(patches.size());
+  Buffer<uint32_t> ids = claim_ids(patches.size());
+  for (size_t index = 0; index < ids.size(); ++index)
+    add_instance(ids[index], Object::kChunk, looks_.add({.patch = patches[index]}, 1), kIdentity);
+  return ids;
+}
+
+void Scene::set_patches(Ids ids, std::span<const PatchPointer> patches) {
+  check(ids, Object::kChunk);
+  each_object(ids, [&](size_t index, uint32_t id) {
+    Object& object = objects_[id];
+    // No two chunks share a look.
+    looks_[object.look].patch = patches[index];
+    looks_[object.look].apply(object, instances_[object.instance]);
+    tree_.update(id);
+  });
 }
 
 Buffer<uint32_t> Scene::add_bounds(Object::Kind kind, std::span<const Vec3> lo,
@@ -218,10 +254,27 @@ void Scene::change_looks(Ids listed, bool needs_meshes, const std::function<void
     if (next.number == kNothing) next.number = looks_.add(std::move(next.look), next.users);
     looks_.drop(std::exchange(object.look, next.number));
     if (editions_.size()) ++editions_[id];
-    if (object.kind != Object::kMesh) return;
+    if (object.instance == kNothing) return;
     looks_[object.look].apply(object, instances_[object.instance]);
     tree_.update(id);
   });
+}
+
+void Scene::mend() {
+  if (tree_.needs_mending()) tree_.mend();
+  std::ranges::sort(changed_chunks_);
+  changed_chunks_.resize(std::unique(changed_chunks_.begin(), changed_chunks_.end()) -
+                         changed_chunks_.begin());
+  for (const uint32_t id : changed_chunks_) {
+    const Look* chunk =
+        objects_[id].kind == Object::kChunk && objects_[id].enabled ? look(id) : nullptr;
+    // With coarser levels and no word on their error, only its own triangles can speak for it.
+    const bool is_known = chunk && chunk->patch->triangle_count() &&
+                          (chunk->coarser.empty() || chunk->patch->max_error > 0);
+    grounds_.place(id, is_known ? chunk->patch : nullptr);
+  }
+  grounds_.mend();
+  changed_chunks_.clear();
 }
 
 World Scene::world() const {
@@ -247,6 +300,7 @@ Box Scene::exact_bounds() const {
 
 std::vector<Vec3> Scene::corners(uint32_t id) const {
   check({&id, 1});
+  if (objects_[id].kind == Object::kChunk) return look(id)->patch->mesh().corners();
   if (objects_[id].kind != Object::kMesh) return {};
   std::vector<Vec3> corners = look(id)->mesh->corners();
   for (Vec3& corner : corners) corner = instances_[objects_[id].instance].world_from_mesh(corner);

@@ -8,6 +8,7 @@
 
 #include "scene/look.hpp"
 #include "scene/object_tree.hpp"
+#include "terrain/ground.hpp"
 
 namespace viscull {
 
@@ -36,6 +37,9 @@ class Scene {
   Buffer<uint32_t> add_bounds(Object::Kind kind, std::span<const Vec3> lo,
                               std::span<const Vec3> hi);
 
+  Buffer<uint32_t> add_chunks(std::span<const PatchPointer> patches);
+
+  void set_patches(Ids ids, std::span<const PatchPointer> patches);
   void move(Ids ids, Each<Affine> transforms);
   void move_bounds(Ids ids, Object::Kind kind, Each<Vec3> lo, Each<Vec3> hi);
   void remove(Ids ids);
@@ -47,14 +51,18 @@ class Scene {
   // Calls `change` on a copy of each look that the objects have. It may throw.
   void change_looks(Ids ids, bool needs_meshes, const std::function<void(Look&)>& change);
 
-  bool needs_mending() const { return tree_.needs_mending(); }
-  void mend() { tree_.mend(); }
+  bool needs_mending() const { return tree_.needs_mending() || changed_chunks_.size(); }
+  void mend();
   // Good until the next change. The scene must not need mending.
   World world() const;
+  const Grounds& grounds() const { return grounds_; }
 
   uint32_t id_limit() const { return uint32_t(objects_.size()); }
   uint32_t count() const { return id_limit() - uint32_t(free_ids_.size()); }
   uint32_t disabled_count() const { return disabled_count_; }
+  // Of enabled objects that can hide things.
+  size_t hiding_mesh_count() const { return hiding_counts_[0]; }
+  size_t hiding_chunk_count() const { return hiding_counts_[1]; }
   const Object& object(uint32_t id) const { return objects_[id]; }
   const Look* look(uint32_t id) const {
     return objects_[id].look == kNothing ? nullptr : &looks_[objects_[id].look];
@@ -71,6 +79,8 @@ class Scene {
 
  private:
   Buffer<uint32_t> claim_ids(size_t count);
+  void add_instance(uint32_t id, Object::Kind kind, uint32_t look, const Affine& transform);
+  void count_in(uint32_t id, int sign);
   void check(Ids ids, std::optional<Object::Kind> kind = {}) const;
   template <class Change>
   void each_object(Ids ids, Change change);
@@ -84,6 +94,10 @@ class Scene {
   Buffer<uint32_t> free_instances_;
   Looks looks_;
   ObjectTree tree_{objects_, limits_};
+  Grounds grounds_;
+  Buffer<uint32_t> changed_chunks_;  // ids that grounds_ has yet to follow
+  size_t chunk_count_ = 0;
+  size_t hiding_counts_[2] = {};
   uint32_t disabled_count_ = 0;
   uint8_t limit_kinds_ = 0;
 };

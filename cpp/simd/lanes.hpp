@@ -182,6 +182,33 @@ VISCULL_INLINE Int float_bits(const Float& a) {
   VISCULL_EACH_PART(Int, xsimd::bitwise_cast<int32_t>(a.part[i]));
 }
 
+VISCULL_INLINE Float float_from_bits(const Int& a) {
+  VISCULL_EACH_PART(Float, xsimd::bitwise_cast<float>(a.part[i]));
+}
+
+VISCULL_INLINE Float sqrt(const Float& a) { VISCULL_EACH_PART(Float, xsimd::sqrt(a.part[i])); }
+
+VISCULL_INLINE Float gather(const float* from, const Int& indices) {
+  VISCULL_EACH_PART(Float, Float::Native::gather(from, indices.part[i]));
+}
+
+// A gather whose indices rise by at most 1 from lane to lane. It may read sixteen from any of them.
+VISCULL_INLINE Float load_nearby(const float* from, const Int& indices) {
+#if XSIMD_WITH_AVX2
+  const auto permuted = [&](Int::Native chosen) {
+    const int32_t first = chosen.first();
+#if XSIMD_WITH_AVX512F
+    return _mm512_permutexvar_ps(chosen - first, _mm512_loadu_ps(from + first));
+#else
+    return _mm256_permutevar8x32_ps(_mm256_loadu_ps(from + first), chosen - first);
+#endif
+  };
+  VISCULL_EACH_PART(Float, permuted(indices.part[i]));
+#else
+  return gather(from, indices);
+#endif
+}
+
 // Flips the sign of `a` where `b` is negative.
 VISCULL_INLINE FloatPart times_sign(const FloatPart& a, const FloatPart& b) {
   return a ^ (b & -0.f);

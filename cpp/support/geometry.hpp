@@ -130,4 +130,6 @@ struct Affine {
   }
 };
 
+inline constexpr Affine kIdentity = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {0, 0, 0}};
+
 }  // namespace viscull

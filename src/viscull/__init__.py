@@ -2,29 +2,36 @@
 
 from viscull._buffer import OcclusionBuffer
 from viscull._camera import Camera
+from viscull._chunk import Chunk
 from viscull._culler import Culler
+from viscull._globe import Globe
 from viscull._light import Light
 from viscull._mesh import Mesh
 from viscull._scene import Scene
 from viscull._simd import simd, simd_available
+from viscull._terrain import Terrain
 from viscull._visible import Group, Stats, Visible
-from viscull.io import FormatError, load, load_cameras
+from viscull.io import FormatError, load, load_cameras, load_terrain
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Camera",
+    "Chunk",
     "Culler",
     "FormatError",
+    "Globe",
     "Group",
     "Light",
     "Mesh",
     "OcclusionBuffer",
     "Scene",
     "Stats",
+    "Terrain",
     "Visible",
     "load",
     "load_cameras",
+    "load_terrain",
     "simd",
     "simd_available",
 ]

@@ -210,6 +210,32 @@ def number(name: str, value: object) -> float:
     return real
 
 
+def length(name: str, value: object, *, infinite: bool = False) -> float:
+    real = number(name, value)
+    if real < 0:
+        raise ValueError(f"{name} must not be negative, but is {real}")
+    return real if infinite else float(floats(name, real, ()))
+
+
+def whole(name: str, value: object, least: int = 0) -> int:
+    real = number(name, value)
+    if not (least <= real < 2**31 - 1 and real.is_integer()):
+        raise ValueError(f"{name} must be a whole number from {least} to 2**31, not {value}")
+    return int(real)
+
+
+def heights(value: ArrayLike) -> Floats:
+    """A private copy of a grid, with NaN for what is masked."""
+    grid = np.array(_as_numbers("heights", value, ((None, None),)), np.float64, order="C")
+    grid[np.ma.getmask(value)] = np.nan
+    if not (good := ~(np.abs(grid) > _core.COORDINATE_LIMIT)).all():
+        raise ValueError(
+            f"heights must be NaN, or finite and at most {_core.COORDINATE_LIMIT:g} in size, "
+            f"but {_first_fault('heights', grid, good)}"
+        )
+    return grid
+
+
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")

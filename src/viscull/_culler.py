@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from viscull import _checks, _core
 from viscull._camera import Camera
-from viscull._checks import Merge
+from viscull._checks import Floats, Merge
+from viscull._globe import Globe
 from viscull._light import Light
 from viscull._scene import Scene
 from viscull._visible import STAGES, Visible
@@ -41,6 +42,11 @@ class Culler:
     hysteresis
         An object keeps the level of detail that it last had until it is this share of the distance
         past the level's end, so that it does not flicker there. 0.1 is usual.
+    horizon
+        Whether terrain hides things through the horizon table. If not, it is rasterized, which is
+        far slower.
+    globe
+        For a scene centred on the Earth: drops what lies beyond its horizon. True is `Globe()`.
     """
 
     def __init__(
@@ -53,6 +59,8 @@ class Culler:
         merge: Merge = "quick",
         buffer_scale: float = 1,
         hysteresis: float = 0,
+        horizon: bool = True,
+        globe: Globe | bool = False,
     ) -> None:
         self._scene = _checks.instance("scene", scene, Scene)._native
         if not isinstance(threads, numbers.Integral):
@@ -76,6 +84,8 @@ class Culler:
             _checks.merge_rule(merge),
             scale,
             lag,
+            _checks.flag("horizon", horizon) and bool(occlusion),
+            _ellipsoid(globe),
         )
 
     def cull(
@@ -99,8 +109,8 @@ class Culler:
     ) -> NDArray[np.str_]:
         """For each id, "visible" or the first stage that drops it.
 
-        In order, those are "removed", "disabled", "frustum", "layers", "distance", "size" and
-        "occlusion".
+        In order, those are "removed", "disabled", "frustum", "layers", "distance", "size", "globe",
+        "horizon" and "occlusion".
         """
         return np.array(STAGES)[self._native.explain(_views(camera), _mask("layers", layers))]
 
@@ -130,9 +140,7 @@ class Culler:
             Those that cast shadows. The default is the same as `layers`.
         """
         native = _checks.instance("light", light, Light)._native
-        reach = float(_checks.floats("margin", margin, ()))
-        if reach < 0:
-            raise ValueError(f"margin must not be negative, but is {reach}")
+        reach = _checks.length("margin", margin)
         seen = _mask("layers", layers)
         casting = seen if caster_layers is None else _mask("caster_layers", caster_layers)
         grouped = _checks.flag("grouped", grouped)
@@ -144,6 +152,12 @@ class Culler:
     def _depth(self, camera: Camera) -> NDArray[np.float32]:
         """The masked depth buffer of a frame in which everything that shows is drawn."""
         return self._native.depth(camera._view)
+
+
+def _ellipsoid(globe: Globe | bool | None) -> Floats | None:
+    if globe is None or isinstance(globe, bool | np.bool_):
+        return Globe()._ellipsoid() if globe else None
+    return _checks.instance("globe", globe, Globe)._ellipsoid()
 
 
 def _views(camera: Camera | Iterable[Camera]) -> list[_core.View]:

@@ -1,12 +1,17 @@
+import operator
 import threading
+import weakref
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks, _core
 from viscull._checks import Axis, Floats, Ids
+from viscull._chunk import Chunk
 from viscull._mesh import Mesh
+from viscull._terrain import Terrain
 
 _MOST_LEVELS = 256
 
@@ -28,6 +33,7 @@ class Scene:
         self._naming = threading.Lock()
         self._names: dict[int, str] = {}
         self._name_list: list[str] | None = None
+        self._chunks: dict[int, tuple[Chunk, _Placement]] = {}
 
     def add(
         self,
@@ -76,6 +82,35 @@ class Scene:
         """
         return self._add_bounds(_core.Kind.SPHERE, *_checks.spheres(centers, radii), names)
 
+    def add_terrain(
+        self, terrain: Terrain, *, chunk_size: int | None = None, max_error: float = 0
+    ) -> Ids:
+        """Adds one object for each of `terrain.chunks(chunk_size)`, and returns their ids.
+
+        They follow later edits to the terrain. Terrains with one cell size whose edges meet hide
+        things as one, so a large world can be added and removed tile by tile.
+
+        Parameters
+        ----------
+        max_error
+            How far the ground that you draw may lie below the heights. See `Chunk.error`.
+        """
+        error = _checks.length("max_error", max_error)
+        chunks = _checks.instance("terrain", terrain, Terrain).chunks(chunk_size)
+        with terrain._editing, self._naming:
+            ranges = np.array([chunk._range for chunk in chunks], np.int32)
+            ids = self._native.add_chunks(terrain._native.patches(ranges, error))
+            placement = _Placement(weakref.ref(self), terrain, ids.copy(), ranges, error)
+            self._chunks.update(zip(ids.tolist(), [(c, placement) for c in chunks], strict=True))
+            terrain._followers.add(placement)
+            return self._name(ids, [])
+
+    def chunk(self, id: int) -> Chunk:
+        """The part of a terrain that an id from `add_terrain` stands for."""
+        if operator.index(id) not in self._chunks:
+            raise ValueError(f"id is {id}, which is not a chunk of terrain in the scene")
+        return self._chunks[operator.index(id)][0]
+
     def _add_bounds(
         self, kind: _core.Kind, lo: Floats, hi: Floats, names: str | Iterable[str] | None
     ) -> Ids:
@@ -115,9 +150,10 @@ class Scene:
         with self._naming:
             self._native.remove(chosen)
             self._name_list = None
-            if self._names:
+            if self._names or self._chunks:
                 for id_ in chosen.tolist():
                     self._names.pop(id_, None)
+                    self._chunks.pop(id_, None)
 
     def set_enabled(self, ids: ArrayLike, enabled: ArrayLike) -> None:
         """Switches objects off or on. One that is off is never kept, and hides nothing."""
@@ -214,9 +250,7 @@ class Scene:
         That is one length for them all, in the mesh's own units. Above 0, an object is judged by
         its padded bounds, and hides nothing.
         """
-        reach = float(_checks.floats("padding", padding, ()))
-        if reach < 0:
-            raise ValueError(f"padding must not be negative, but is {reach}")
+        reach = _checks.length("padding", padding)
         self._native.set_padding(_checks.ids(ids), reach)
 
     def __len__(self) -> int:
@@ -257,6 +291,36 @@ class Scene:
 
     def __repr__(self) -> str:
         return f"<Scene: {len(self)} objects, {self._triangle_count} triangles>"
+
+
+@dataclass(eq=False)
+class _Placement:
+    """One adding of a terrain to a scene. It lasts for as long as any of its chunks is there."""
+
+    scene: weakref.ref[Scene]
+    terrain: Terrain
+    ids: Ids
+    ranges: NDArray[np.int32]
+    max_error: float
+
+    def follow(self, rows: range, columns: range) -> None:
+        if (scene := self.scene()) is None:
+            return
+        left, top, right, bottom = self.ranges.T
+        touched = (
+            (top < rows.stop)
+            & (bottom >= rows.start)
+            & (left < columns.stop)
+            & (right >= columns.start)
+        )
+        with scene._naming:
+            mine = [
+                index
+                for index in np.flatnonzero(touched)
+                if self in scene._chunks.get(int(self.ids[index]), ())
+            ]
+            patches = self.terrain._native.patches(self.ranges[mine], self.max_error)
+            scene._native.set_patches(self.ids[mine], patches)
 
 
 def _occluder(occluder: bool | Mesh) -> tuple[_core.Mesh | None, bool]:

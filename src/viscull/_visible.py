@@ -10,7 +10,18 @@ from viscull._checks import Ids
 from viscull._mesh import Mesh
 
 # As in cpp/frame/answer.hpp.
-STAGES = ("removed", "disabled", "frustum", "layers", "distance", "size", "occlusion", "visible")
+STAGES = (
+    "removed",
+    "disabled",
+    "frustum",
+    "layers",
+    "distance",
+    "size",
+    "globe",
+    "horizon",
+    "occlusion",
+    "visible",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +45,10 @@ class Stats:
     """Objects beyond their `max_distance`."""
     size: int
     """Objects under their `min_pixels`."""
+    globe: int
+    """Objects beyond the globe's horizon."""
+    horizon: int
+    """Objects that the horizon table puts behind the terrain."""
     occlusion: int
     """Objects dropped because no pixel shows them."""
     milliseconds: float
@@ -57,7 +72,7 @@ class Group:
     """Objects that one instanced draw can take."""
 
     mesh: Mesh | None
-    """The level's mesh, or the objects' own if the level has none. None for boxes and spheres."""
+    """The level's mesh, or the objects' own if the level has none. None if they have none."""
     level: int
     first: int
     """Where in `Visible.ids` they begin."""

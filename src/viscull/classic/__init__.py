@@ -6,6 +6,7 @@
 from viscull.classic._faces import FaceCuller
 from viscull.classic._frustum_culler import FrustumCuller
 from viscull.classic._hierarchy import make_parents
+from viscull.classic._plants import PlantCuller
 from viscull.classic._result import Result
 from viscull.classic._volumes import Boxes, OrientedBoxes, Spheres
 
@@ -14,6 +15,7 @@ __all__ = [
     "FaceCuller",
     "FrustumCuller",
     "OrientedBoxes",
+    "PlantCuller",
     "Result",
     "Spheres",
     "make_parents",

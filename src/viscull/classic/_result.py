@@ -13,3 +13,5 @@ class Result:
     """The nodes kept that have no content of their own, or the clusters kept."""
     plane_tests: int
     """Times that a volume or a point was held against a plane."""
+    samples: int = 0
+    """Heights, or maxima of heights, that rays were held against."""

@@ -1,0 +1,62 @@
+"""Ground truth on terrain: Embree rays against triangles that are made here from the heights."""
+
+import itertools
+
+import numpy as np
+from embreex.mesh_construction import TriangleMesh
+from embreex.rtcore_scene import EmbreeScene
+
+from benchmarks.fields import planes_of
+from benchmarks.model import Model
+
+# Shares of a box: its corners, and the middles of its edges and faces.
+POINTS = np.array(list(itertools.product((0, 0.5, 1), repeat=3)))
+
+
+def ground_model(heights, cell_size, origin=(0, 0, 0), up="z"):
+    rows, columns = np.indices(heights.shape)
+    dx, dy = np.broadcast_to(cell_size, 2)
+    vertices = np.stack([columns * dx, rows * dy, heights], axis=2).reshape(-1, 3)
+    first, width = np.arange(heights.size).reshape(heights.shape)[:-1, :-1], heights.shape[1]
+    triangles = (first.reshape(-1, 1) + np.array([0, 1, width + 1, 0, width + 1, width])).reshape(
+        -1, 3
+    )
+    triangles = triangles[~np.isnan(heights.ravel()[triangles]).any(axis=1)]
+    order = [0, 1, 2] if up == "z" else [0, 2, 1]
+    return Model(np.nan_to_num(vertices[:, order]) + origin, triangles[:, order], two_sided=None)
+
+
+def model_of(terrain):
+    return ground_model(terrain.heights, terrain.cell_size, terrain.origin, terrain.up)
+
+
+class Rays:
+    """Embree is float32, so all is taken about a point near the rays."""
+
+    def __init__(self, corners, about, robust=True):
+        self.about, self.is_empty, self.scene = about, not len(corners), EmbreeScene(robust=robust)
+        if len(corners):
+            TriangleMesh(self.scene, (corners - about).astype(np.float32))
+
+    def clear(self, starts, ends):
+        if self.is_empty or not len(ends):
+            return np.ones(len(ends), bool)
+        starts = np.broadcast_to(starts, ends.shape)
+        rays = (each.astype(np.float32) for each in (starts - self.about, ends - starts))
+        return self.scene.run(*rays, dists=np.ones(len(ends), np.float32), query="OCCLUDED") < 0
+
+
+def seen_boxes(corners, lens, lo, hi, shares=POINTS):
+    """Whether any of some points of each box is in view, with no front of a triangle before it."""
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    sight = lens.rotation[2] if lens.parallel else corners[:, 0] - lens.eye
+    rays, planes = Rays(corners[(normals * sight).sum(axis=1) < 0], lens.eye), planes_of(lens)
+    seen = np.zeros(len(lo), bool)
+    for share in shares:
+        points = lo + share * (hi - lo)
+        tried = np.flatnonzero(~seen & (points @ planes[:, :3].T + planes[:, 3] > 0).all(axis=1))
+        points = points[tried]
+        depths = (points - lens.eye) @ lens.rotation[2][:, None]
+        toward = lens.rotation[2] if lens.parallel else (points - lens.eye) / depths
+        seen[tried] = rays.clear(points - toward * (depths - lens.near), points)
+    return seen

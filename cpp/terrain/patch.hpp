@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "scene/mesh.hpp"
+#include "terrain/lattice.hpp"
+
+namespace viscull {
+
+// Cells from (left, top) up to but not including (right, bottom).
+struct CellRange {
+  int32_t left, top, right, bottom;
+};
+
+// One chunk's own copy of its heights. Immutable.
+class Patch {
+ public:
+  // `heights` is the whole terrain's, with `stride` in each row.
+  Patch(const Lattice& lattice, const double* heights, size_t stride, const CellRange& range,
+        double max_error);
+
+  const Lattice lattice;
+  const CellRange range;
+  const double max_error;  // how far below the heights the ground may be drawn
+
+  Facets cell(int column, int row) const {
+    const size_t stride = range.right - range.left + 1;
+    const double* at = &heights_[(row - range.top) * stride + (column - range.left)];
+    return {at[0], at[1], at[stride], at[stride + 1]};
+  }
+
+  // In the world, round all that may be drawn. Empty if it is all holes.
+  const Box& bounds() const { return bounds_; }
+  size_t triangle_count() const { return triangle_count_; }
+
+  // Whether a box in the world is above all the whole cells that it is over.
+  bool is_under(const Box& box) const;
+
+  // It is made when first asked for, as most ground is never rasterized.
+  const Mesh& mesh() const;
+
+ private:
+  template <class Visit>
+  void each_triangle(Visit visit) const;
+  Vec3 vertex(uint32_t index) const;
+
+  std::vector<double> heights_;
+  Box bounds_ = Box::nothing();
+  size_t triangle_count_ = 0;
+  mutable std::mutex making_;
+  mutable std::unique_ptr<Mesh> mesh_;
+};
+
+using PatchPointer = std::shared_ptr<const Patch>;
+
+}  // namespace viscull

@@ -1,0 +1,198 @@
+import math
+import threading
+import weakref
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from viscull import _checks, _core
+from viscull._checks import Axis, Floats
+from viscull._chunk import Chunk
+
+_CHUNK_SIZE = 32
+_EARTH_RADIUS = 6_371_000.0
+# Sight lines in one native call, which bounds the memory and the wait for Ctrl-C.
+_BATCH = 1 << 18
+
+
+class _Follower(Protocol):
+    def follow(self, rows: range, columns: range) -> None: ...
+
+
+class Terrain:
+    """Ground, as a grid of heights.
+
+    `heights[row, column]` lies at `origin + (column * dx, row * dy, height)` if `up` is "z", and at
+    `origin + (column * dx, height, row * dy)` if it is "y". Each cell is two triangles, split along
+    the diagonal from [r, c] to [r + 1, c + 1]. A triangle with a NaN or masked corner is a hole.
+
+    Parameters
+    ----------
+    heights
+        (rows, columns), at least 2 x 2.
+    cell_size
+        One length, or (dx, dy).
+    """
+
+    def __init__(
+        self,
+        heights: ArrayLike,
+        cell_size: ArrayLike,
+        *,
+        origin: ArrayLike = (0, 0, 0),
+        up: Axis = "z",
+    ) -> None:
+        grid = _checks.heights(heights)
+        if min(grid.shape) < 2:
+            raise ValueError(f"heights must be at least 2 x 2, not {grid.shape}")
+        dx, dy = np.broadcast_to(_checks.floats("cell_size", cell_size, (2,), ()), 2).tolist()
+        if not 1e-30 <= min(dx, dy) <= max(dx, dy) * max(grid.shape) <= _core.COORDINATE_LIMIT:
+            raise ValueError(f"cell_size must be positive and within range, not ({dx}, {dy})")
+        self._cell_size, self._up = (dx, dy), _checks.axis(up)
+        self._origin = _checks.floats("origin", origin, (3,))
+        # The world's axes for the columns, the rows and the heights.
+        self._axes = [0, 1, 2] if self._up == "z" else [0, 2, 1]
+        self._native = _core.HeightField(grid, self._origin, dx, dy, self._axes[2])
+        self._editing = threading.Lock()
+        self._followers: weakref.WeakSet[_Follower] = weakref.WeakSet()
+
+    @property
+    def heights(self) -> Floats:
+        """A read-only view, which follows `set_heights`."""
+        return self._native.heights()
+
+    @property
+    def cell_size(self) -> tuple[float, float]:
+        return self._cell_size
+
+    @property
+    def origin(self) -> Floats:
+        return self._origin.copy()
+
+    @property
+    def up(self) -> Axis:
+        return self._up
+
+    def set_heights(self, row: int, column: int, heights: ArrayLike) -> None:
+        """Replaces the block of heights that begins at [row, column], here and in every scene."""
+        block, shape = _checks.heights(heights), self.heights.shape
+        top, left = _checks.whole("row", row), _checks.whole("column", column)
+        rows, columns = range(top, top + block.shape[0]), range(left, left + block.shape[1])
+        if rows.stop > shape[0] or columns.stop > shape[1]:
+            raise ValueError(
+                f"heights of shape {block.shape} do not fit at [{top}, {left}] in a grid of {shape}"
+            )
+        if block.size:
+            with self._editing:
+                self._native.set_heights(top, left, block)
+                for follower in list(self._followers):
+                    follower.follow(rows, columns)
+
+    def chunks(self, chunk_size: int | None = None) -> list[Chunk]:
+        """Squares of this many cells each way, row by row. The default is 32."""
+        size = _CHUNK_SIZE if chunk_size is None else _checks.whole("chunk_size", chunk_size, 1)
+        rows, columns = (
+            [slice(first, min(first + size + 1, count)) for first in range(0, count - 1, size)]
+            for count in self.heights.shape
+        )
+        return [Chunk(self, down, across) for down in rows for across in columns]
+
+    def height_at(self, points: ArrayLike) -> Floats:
+        """The ground's coordinate along `up` at each point; NaN off the map or over a hole.
+
+        `points` is (n, 3), or (n, 2) without the coordinate along `up`. One point gives one value.
+        """
+        places = _checks.floats("points", points, (None, 2), (None, 3), (2,), (3,))
+        level = places[..., self._axes[:2]] if places.shape[-1] == 3 else places
+        found = self._native.heights_at(np.ascontiguousarray(level.reshape(-1, 2)))
+        return found.reshape(places.shape[:-1])[()]
+
+    def line_of_sight(self, a: ArrayLike, b: ArrayLike) -> NDArray[np.bool_]:
+        """For each pair of points, whether no triangle of the ground lies between them.
+
+        Each is (n, 3), or one point for all. A point on the ground, to float32's precision, counts
+        as just above it.
+        """
+        starts, ends = (
+            _checks.floats(name, value, (None, 3), (3,)).reshape(-1, 3)
+            for name, value in [("a", a), ("b", b)]
+        )
+        if len(starts) != len(ends) and 1 not in (len(starts), len(ends)):
+            raise ValueError(f"a has {len(starts)} points, but b has {len(ends)}")
+        if len(ends) == 1:
+            starts, ends = ends, starts
+        return self._native.line_of_sight(starts, ends)
+
+    def viewshed(
+        self,
+        observer: ArrayLike,
+        *,
+        observer_height: float = 1.7,
+        target_height: float = 0,
+        max_distance: float = math.inf,
+        curvature: bool | float = False,
+    ) -> NDArray[np.bool_]:
+        """For each entry of `heights`, whether a target over it can be seen. Holes are False.
+
+        Parameters
+        ----------
+        observer
+            Where the observer stands, as for `height_at`.
+        observer_height, target_height
+            Above the ground.
+        max_distance
+            Measured level. What is farther is False.
+        curvature
+            True lets the ground fall away as the Earth's does, in metres. A number is the radius to
+            use: 7/6 of the Earth's allows for the usual refraction.
+        """
+        place = _checks.floats("observer", observer, (2,), (3,))
+        eye = np.empty(3)
+        eye[self._axes[:2]] = place if len(place) == 2 else place[self._axes[:2]]
+        above_eye, above_target = (
+            _checks.length(name, value)
+            for name, value in [
+                ("observer_height", observer_height),
+                ("target_height", target_height),
+            ]
+        )
+        reach = _checks.length("max_distance", max_distance, infinite=True)
+        if np.isnan(self.height_at(place)):
+            raise ValueError(f"observer is at {place}, which is off the map or over a hole")
+
+        rows, columns = np.arange(len(self.heights))[:, None], np.arange(self.heights.shape[1])
+        across, down = (eye[axis] - self._origin[axis] for axis in self._axes[:2])
+        squares = (columns * self._cell_size[0] - across) ** 2 + (
+            rows * self._cell_size[1] - down
+        ) ** 2
+        ground = self
+        if (radius := _radius(curvature)) < math.inf:
+            sunk = self.heights - squares / (2 * radius)
+            ground = Terrain(sunk, self._cell_size, origin=self._origin, up=self._up)
+        eye[self._axes[2]] = ground.height_at(place) + above_eye
+
+        seen = (squares <= reach * reach) & ~np.isnan(ground.heights)
+        wanted = np.flatnonzero(seen)
+        for batch in np.split(wanted, range(_BATCH, len(wanted), _BATCH)):
+            row, column = np.divmod(batch, seen.shape[1])
+            targets = self._in_world(row, column, ground.heights[row, column] + above_target)
+            seen[row, column] = ground.line_of_sight(eye, targets)
+        return np.asarray(seen)
+
+    def _in_world(self, rows: ArrayLike, columns: ArrayLike, heights: ArrayLike) -> Floats:
+        dx, dy = self._cell_size
+        on_grid = np.stack([np.multiply(columns, dx), np.multiply(rows, dy), heights], axis=-1)
+        return np.asarray(self._origin + on_grid[..., self._axes])
+
+    def __repr__(self) -> str:
+        (rows, columns), (dx, dy) = self.heights.shape, self._cell_size
+        return f"<Terrain: {rows} x {columns} heights, {dx:.6g} x {dy:.6g} apart, {self._up} up>"
+
+
+def _radius(curvature: bool | float) -> float:
+    if isinstance(curvature, bool | np.bool_):
+        return _EARTH_RADIUS if curvature else math.inf
+    if not (radius := _checks.number("curvature", curvature)) > 0:
+        raise ValueError(f"curvature must be True, False or a positive radius, not {radius}")
+    return radius

@@ -1,0 +1,57 @@
+"""The four published paths for plants on terrain. Their loop is native, so their times compare."""
+
+import math
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viscull import _checks
+from viscull._camera import Camera
+from viscull._terrain import Terrain
+from viscull.classic._result import Result
+
+_PATHS = ("T0", "T1", "T2", "T3")
+
+
+class PlantCuller:
+    """Culls boxes on a terrain one by one. **With one ray, T2 and T3 can drop a visible plant**,
+    as its side may show past a hill while the middle of its top does not.
+
+    Parameters
+    ----------
+    lo, hi
+        The plants' boxes, (n, 3) each. A plant's number is its id.
+    path
+        - "T0": the distance alone.
+        - "T1": T0, and the frustum.
+        - "T2": T1, and one ray to the plant's top, compared with the ground at `samples` points.
+        - "T3": T1, and the same ray through a pyramid of maximum heights, down to the triangles.
+    max_distance
+        From the eye to the nearest point of a box. It drops visible plants too.
+    """
+
+    def __init__(
+        self,
+        terrain: Terrain,
+        lo: ArrayLike,
+        hi: ArrayLike,
+        *,
+        path: Literal["T0", "T1", "T2", "T3"] = "T3",
+        max_distance: float = math.inf,
+        samples: int = 24,
+    ) -> None:
+        self._field = _checks.instance("terrain", terrain, Terrain)._native
+        self._boxes = np.stack(_checks.boxes(lo, hi), axis=1)
+        if not isinstance(path, str) or path not in _PATHS:
+            raise ValueError(f"path must be one of {', '.join(_PATHS)}, not {path!r}")
+        self._options = (
+            _PATHS.index(path),
+            _checks.length("max_distance", max_distance, infinite=True),
+            _checks.whole("samples", samples, 1),
+        )
+
+    def cull(self, camera: Camera) -> Result:
+        view = _checks.instance("camera", camera, Camera)._view
+        ids, plane_tests, samples = self._field.cull_plants(view, self._boxes, *self._options)
+        return Result(ids=ids, groups=ids[:0], plane_tests=plane_tests, samples=samples)

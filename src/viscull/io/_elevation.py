@@ -1,0 +1,234 @@
+"""Elevation models, through rasterio."""
+
+import math
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from viscull import _checks
+from viscull._checks import Axis, Floats
+from viscull._globe import Globe
+from viscull._terrain import Terrain
+from viscull.io._files import PathLike, as_path, reading
+
+# Naming the driver keeps GDAL from following a file that only points at others.
+_DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".hgt": "SRTMHGT", ".asc": "AAIGrid", ".png": "PNG"}
+_FEET = {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us survey foot": 1200 / 3937}
+# Values that files use for a void without saying so. So is any beyond 1e30 in size.
+_USUAL_VOIDS = (-32768, -32767, -9999, -99999, -999999)
+_WEB_MERCATOR = 3857
+
+
+@dataclass
+class Elevation:
+    """A file's heights in its own order, and what it says of where they are."""
+
+    heights: Floats
+    transform: Any = None  # from a pixel's column and row to the file's coordinates
+    crs: Any = None
+    has_units: bool = True
+    guesses: list[str] = field(default_factory=list)
+
+
+def load_terrain(
+    path: PathLike,
+    *,
+    band: int | None = None,
+    up: Axis = "z",
+    cell_size: ArrayLike | None = None,
+    height_scale: float | None = None,
+    nodata: float | None = None,
+    degrees: bool | None = None,
+) -> Terrain:
+    """Reads a GeoTIFF, an SRTM `.hgt` tile, an ASCII grid, a PNG or a `.npy` array.
+
+    Lengths become metres, and north becomes +y, or -z if `up` is "y". What the file leaves open is
+    guessed, with a warning that names the option which settles it.
+
+    Parameters
+    ----------
+    band
+        Counting from 1, for a file with several.
+    cell_size
+        One length or (dx, dy), in place of the file's.
+    height_scale
+        The height of one unit of the file's values.
+    nodata
+        A value that means a hole, besides the file's own. NaN says that there is none.
+    degrees
+        Whether the coordinates are longitude and latitude, for a file that does not say.
+    """
+    terrain, elevation = read_terrain(
+        as_path(path), band, up, cell_size, height_scale, nodata, degrees
+    )
+    for guess in elevation.guesses:
+        warnings.warn(f"{path}: {guess}", stacklevel=2)
+    return terrain
+
+
+def read_terrain(
+    path: Path,
+    band: int | None,
+    up: Axis,
+    cell_size: ArrayLike | None,
+    height_scale: float | None,
+    nodata: float | None,
+    degrees: bool | None,
+) -> tuple[Terrain, Elevation]:
+    up, band = _checks.axis(up), None if band is None else _checks.whole("band", band, 1)
+    scale = (
+        None if height_scale is None else float(_checks.floats("height_scale", height_scale, ()))
+    )
+    if nodata is not None and nodata == nodata:
+        nodata = _checks.number("nodata", nodata)
+    if degrees is not None:
+        _checks.flag("degrees", degrees)
+    given = None if cell_size is None else Terrain(np.zeros((2, 2)), cell_size).cell_size
+
+    with reading(path):
+        elevation = _read(path, band, scale, nodata)
+        if not elevation.has_units and scale is None:
+            elevation.guesses.append(
+                "it has no scale, so its values are the heights; set height_scale"
+            )
+        if elevation.transform is None and given is None:
+            elevation.guesses.append("it has no cell size, so that is 1; set cell_size")
+        sizes, (east, north) = (given, (0.0, 0.0)) if given else _placing(elevation, degrees)
+        heights = reordered(elevation, elevation.heights, up)
+        if up == "z":
+            return Terrain(heights, sizes, origin=(east, north, 0)), elevation
+        origin = east, 0, -(north + sizes[1] * (len(heights) - 1))
+        return Terrain(heights, sizes, origin=origin, up="y"), elevation
+
+
+def reordered(elevation: Elevation, grid: NDArray[Any], up: Axis) -> NDArray[Any]:
+    """From the file's order to the terrain's, or back."""
+    transform = elevation.transform
+    runs_east, runs_north = (
+        (True, False) if transform is None else (transform.a > 0, transform.e > 0)
+    )
+    return grid[:: 1 if runs_north == (up == "z") else -1, :: 1 if runs_east else -1]
+
+
+def _read(path: Path, band: int | None, scale: float | None, nodata: float | None) -> Elevation:
+    suffix, own_scale, offset = path.suffix.lower(), 1.0, 0.0
+    if suffix == ".npy":
+        with path.open("rb") as file:
+            array = np.lib.format.read_array(file, allow_pickle=False)
+        if array.ndim not in (2, 3) or array.dtype.kind not in "iuf":
+            raise ValueError(f"it must hold a grid of numbers, not {array.dtype} of {array.shape}")
+        values = _chosen(np.ma.asarray(np.moveaxis(np.atleast_3d(array), 2, 0)), band)
+        elevation = Elevation(np.empty(0))
+    elif suffix in _DRIVERS:
+        values, elevation, own_scale, offset = _read_raster(path, _DRIVERS[suffix], band)
+    else:
+        raise ValueError(f"an elevation model's name must end in {', '.join(_DRIVERS)} or .npy")
+
+    heights = np.ma.filled(values.astype(np.float64), np.nan)
+    if nodata is not None:
+        with np.errstate(over="ignore"):
+            heights[
+                heights == (values.dtype.type(nodata) if values.dtype.kind == "f" else nodata)
+            ] = np.nan
+    elif (is_void := np.isin(heights, _USUAL_VOIDS) | (np.abs(heights) > 1e30)).any():
+        elevation.guesses.append(
+            f"{is_void.sum():,} values such as {heights[is_void][0]:g} are not marked as no-data, "
+            "and were taken for holes; set nodata"
+        )
+        heights[is_void] = np.nan
+    elevation.heights = heights * (own_scale if scale is None else scale) + offset
+    return elevation
+
+
+def _read_raster(path: Path, driver: str, band: int | None) -> tuple[Any, Elevation, float, float]:
+    try:
+        import rasterio
+    except ImportError as error:
+        raise ImportError('reading this needs rasterio: pip install "viscull[terrain]"') from error
+
+    path.open("rb").close()  # for the system's own words on a file that is missing
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+            with rasterio.open(path.absolute(), driver=driver) as file:
+                kinds = [each.name for each in file.colorinterp]
+                colours = [index for index, kind in enumerate(kinds, 1) if kind != "alpha"]
+                if band is None:
+                    values = _chosen(file.read(colours, masked=True), None)
+                else:
+                    values = file.read(_within(band, file.count), masked=True)
+                number = (band or colours[0]) - 1
+                if kinds[number] == "palette":
+                    values = _greys(values, file.colormap(number + 1))
+                transform = None if file.transform.is_identity else file.transform
+                scale = file.scales[number] * _FEET.get((file.units[number] or "").lower(), 1)
+                has_units = driver != "PNG" and (transform is not None or values.dtype.kind == "f")
+                offset = file.offsets[number] * scale / file.scales[number]
+                return values, Elevation(np.empty(0), transform, file.crs, has_units), scale, offset
+    except rasterio.errors.RasterioError as error:
+        raise ValueError(f"it cannot be read ({error.__cause__ or error})") from error
+
+
+def _within(band: int, count: int) -> int:
+    if band > count:
+        raise ValueError(f"band is {band}, but it has only {count}")
+    return band
+
+
+def _chosen(bands: Any, band: int | None) -> Any:
+    # A grey picture that was saved in colour has the same values in each.
+    if band is None and any(not np.array_equal(each, bands[0], equal_nan=True) for each in bands):
+        raise ValueError(f"it has {len(bands)} bands that differ; set band, from 1 to {len(bands)}")
+    return bands[_within(band or 1, len(bands)) - 1]
+
+
+def _greys(indices: Any, palette: dict[int, tuple[int, ...]]) -> Any:
+    colours = np.array([palette[index][:3] for index in range(len(palette))])[
+        np.ma.getdata(indices)
+    ]
+    if np.ptp(colours, axis=2).any():
+        raise ValueError("it is a picture in colours, which are not heights")
+    return np.ma.array(colours[..., 0], mask=np.ma.getmask(indices))
+
+
+def _placing(
+    elevation: Elevation, degrees: bool | None
+) -> tuple[tuple[float, float], tuple[float, float]]:
+    """In metres: the cell size, and where the south-western height is."""
+    transform, crs = elevation.transform, elevation.crs
+    if transform is None:
+        return (1, 1), (0, 0)
+    if transform.b or transform.d:
+        raise ValueError("its grid is rotated from north; resample it, or set cell_size")
+    rows, columns = elevation.heights.shape
+    dx, dy = abs(transform.a), abs(transform.e)
+    xs, ys = np.transpose([transform * (0.5, 0.5), transform * (columns - 0.5, rows - 0.5)])
+    if degrees is None and crs:
+        degrees = crs.is_geographic
+    elif degrees is None:
+        degrees = max(dx, dy) < 0.05 and np.abs(xs).max() <= 360 and np.abs(ys).max() <= 90
+        if degrees:
+            elevation.guesses.append(
+                f"its cell size of {dx:.3g} has no unit, and was taken for degrees; set degrees"
+            )
+    if degrees:
+        per_east, per_north = _metres_per_radian(math.radians(ys.mean()))
+        return (math.radians(dx) * per_east, math.radians(dy) * per_north), (0, 0)
+    if crs and crs.to_epsg() == _WEB_MERCATOR:
+        radius = Globe().radii[0]
+        latitude = math.atan(math.sinh(ys.mean() / radius))
+        per_east, per_north = _metres_per_radian(latitude)
+        return (dx / radius * per_east, dy / radius * math.cos(latitude) * per_north), (0, 0)
+    unit = crs.linear_units_factor[1] if crs and crs.is_projected else 1
+    return (dx * unit, dy * unit), (xs.min() * unit, ys.min() * unit)
+
+
+def _metres_per_radian(latitude: float) -> tuple[float, float]:
+    """Of longitude and of latitude, on WGS 84."""
+    equator, _, pole = Globe().radii
+    square = (equator * math.cos(latitude)) ** 2 + (pole * math.sin(latitude)) ** 2
+    return equator**2 / square**0.5 * math.cos(latitude), (equator * pole) ** 2 / square**1.5
