@@ -8,7 +8,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks import boxes, fill_rate, frames, memory, options, shadows, stand_ins, workloads
+from benchmarks import (
+    boxes,
+    fill_rate,
+    frames,
+    memory,
+    options,
+    shadows,
+    stand_ins,
+    terrain,
+    workloads,
+)
 from benchmarks.timing import load_peer, machine
 
 app = typer.Typer(add_completion=False, no_args_is_help=False)
@@ -106,6 +116,19 @@ def shadow_casters(rounds: Rounds = 9):
 def with_stand_ins(rounds: Rounds = 15):
     """A building of 73M triangles, with 143k in its stand-ins."""
     show(stand_ins.compare(rounds))
+
+
+@app.command()
+def plants(rounds: Rounds = 9):
+    """Plants on terrain: the default path, and then T0 to T3."""
+    show(terrain.default_path(rounds))
+    show(terrain.published_paths(rounds))
+
+
+@app.command()
+def sight(rounds: Rounds = 9):
+    """Sight lines beside Embree, and a viewshed beside GDAL's if that is installed."""
+    show(terrain.sight_lines(rounds))
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """Awkward terrains and cameras, each made from a seed."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import trimesh
@@ -82,11 +83,11 @@ class Landscape:
     def _add_tiles(self):
         random, (rows, columns) = self.random, self.heights.shape
         cuts = np.unique([0, columns - 1, *random.integers(0, columns, random.integers(0, 3))])
-        for left, right in zip(cuts[:-1], cuts[1:], strict=True):
+        for left, right in itertools.pairwise(cuts):
             heights, sag = (each[:, left : right + 1] for each in (self.heights, self.sag))
             # A tile may miss its neighbours, and leave a crack.
             miss = random.normal(size=3) * (random.random(3) < 0.1) * self.scale
-            origin = self.origin + (left * self.cell[0], 0, 0) + miss
+            origin = self.origin + np.array([left * self.cell[0], 0, 0]) + miss
             is_edited = random.random() < 0.3
             terrain = vc.Terrain(
                 np.nan_to_num(heights) + 9 * self.scale if is_edited else heights,

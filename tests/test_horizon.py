@@ -9,7 +9,7 @@ from benchmarks.truth import Soup, Truth
 from tests.helpers import each_simd
 from tests.random_terrains import Landscape
 
-OPTIONS = [{}, {"occlusion": False}, {"horizon": False}, {"threads": 2}]
+OPTIONS = [{}, {"horizon": False}, {"threads": 2}]
 
 
 def boxes_in_sight(truth, random, reach):

@@ -6,6 +6,11 @@
 
 namespace viscull::VISCULL_ISA {
 
+// Whether a point is one that the checks on coordinates and cell sizes let through.
+VISCULL_INLINE bool is_in_range(const Vec3& point) {
+  return magnitude(point[0]) + magnitude(point[1]) < 1e70 && magnitude(point[2]) < 1e35;
+}
+
 // Cuts a line to the part that is over the map, and returns whether there is any.
 VISCULL_INLINE bool cut_to_map(const Pyramid& pyramid, Segment& line) {
   double start = 0, end = 1;
@@ -24,12 +29,27 @@ VISCULL_INLINE bool cut_to_map(const Pyramid& pyramid, Segment& line) {
   return start <= end;
 }
 
+// Whether any of sixteen points of a line over the map is below the bottom of its block. Most lines
+// that are blocked are so by a whole hill, which this finds without a search.
+VISCULL_INLINE bool dips_under(const Pyramid& pyramid, const float* start, const float* way,
+                               float margin) {
+  const Float times = (lane_numbers<float>() + 0.5f) * (1.f / kLanes);
+  Int cell[2];
+  for (int axis = 0; axis < 2; ++axis)
+    cell[axis] = min(to_int(max(fma(times, way[axis], start[axis]), 0.f)), pyramid.cells[axis] - 1);
+  const Int relief = (cell[1] >> 4) * pyramid.level_columns[0] + (cell[0] >> 4);
+  const Int index = relief * (2 * kLanes) + (cell[1] & 12) + (cell[0] >> 2 & 3);
+  return (fma(times, way[2], start[2] + margin) < gather(pyramid.levels[0]->bottom, index)).bits();
+}
+
 // Whether no triangle lies between two points. Adds the blocks and cells crossed to `samples`.
 inline bool is_clear(const HeightField& field, const End& from, const End& to, uint64_t& samples) {
   const Pyramid& pyramid = field.pyramid();
   Segment line{from.point, to.point - from.point};
   // If so, any point of the line that is under the ground settles it.
   const bool is_sealed = !pyramid.hole_count && from.side == End::kAbove && to.side == End::kAbove;
+  // The caller's arrays are not copied, so another thread may have spoilt them since their check.
+  if (!is_in_range(from.point) || !is_in_range(to.point)) return true;
   if (!cut_to_map(pyramid, line)) return true;
 
   // Each value below takes a few roundings of 2^-24, on terms no larger than the map.
@@ -42,6 +62,10 @@ inline bool is_clear(const HeightField& field, const End& from, const End& to, u
   const float per_cell[] = {1 / (magnitude(way[0]) < 1e-20f ? 1e-20f : way[0]),
                             1 / (magnitude(way[1]) < 1e-20f ? 1e-20f : way[1])};
   const Float lanes[] = {lane_columns<float>(), lane_rows<float>()};
+  if (is_sealed && pyramid.level_count) {
+    samples += kLanes;
+    if (dips_under(pyramid, start, way, sure_margin)) return false;
+  }
 
   // Level 0 is 4 x 4 cells, and the others are the pyramid's.
   struct Block {

@@ -115,7 +115,7 @@ class Terrain:
         as just above it.
         """
         starts, ends = (
-            _checks.floats(name, value, (None, 3), (3,)).reshape(-1, 3)
+            _checks.floats(name, value, (None, 3), (3,), copy=False).reshape(-1, 3)
             for name, value in [("a", a), ("b", b)]
         )
         if len(starts) != len(ends) and 1 not in (len(starts), len(ends)):
