@@ -11,7 +11,7 @@ from viscull._checks import Axis, Floats
 from viscull._chunk import Chunk
 
 _CHUNK_SIZE = 32
-_EARTH_RADIUS = 6_371_000.0
+EARTH_RADIUS = 6_371_000.0
 # Sight lines in one native call, which bounds the memory and the wait for Ctrl-C.
 _BATCH = 1 << 18
 
@@ -192,7 +192,7 @@ class Terrain:
 
 def _radius(curvature: bool | float) -> float:
     if isinstance(curvature, bool | np.bool_):
-        return _EARTH_RADIUS if curvature else math.inf
+        return EARTH_RADIUS if curvature else math.inf
     if not (radius := _checks.number("curvature", curvature)) > 0:
         raise ValueError(f"curvature must be True, False or a positive radius, not {radius}")
     return radius

@@ -17,6 +17,11 @@ class Up(enum.StrEnum):
     z = "z"
 
 
+class World(enum.StrEnum):
+    city = "city"
+    terrain = "terrain"
+
+
 SceneFile = Annotated[
     Path,
     typer.Argument(metavar="FILE", help="A glTF, GLB, OBJ, PLY or STL file, or a folder of them."),
@@ -36,21 +41,22 @@ TwoSidedOption = Annotated[
 SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The image size in pixels.")]
 NearOption = Annotated[float | None, typer.Option(help="The distance of the near plane.")]
 
-_POINT_OPTIONS = ("--eye", "--target")
+_POINT_OPTIONS = {"--eye": 3, "--target": 3, "--observer": 2}
 
 
 def join_points(arguments: list[str]) -> list[str]:
     """Lets `--eye 1 2 3` stand for `--eye 1,2,3`."""
     joined = list(arguments)
     for index in reversed(range(len(joined))):
-        words = joined[index + 1 : index + 4]
+        count = _POINT_OPTIONS.get(joined[index], 0)
+        words = joined[index + 1 : index + 1 + count]
         are_numbers = [re.fullmatch(r"[-+]?[\d.]+(e[-+]?\d+)?,?", word, re.I) for word in words]
-        if joined[index] in _POINT_OPTIONS and len(words) == 3 and all(are_numbers):
-            joined[index + 1 : index + 4] = [" ".join(words)]
+        if count and len(words) == count and all(are_numbers):
+            joined[index + 1 : index + 1 + count] = [" ".join(words)]
     return joined
 
 
-def _numbers(option: str, text: str, example: str) -> list[float]:
+def numbers(option: str, text: str, example: str) -> list[float]:
     words = re.split(r"[\s,x]+", text.lower().strip(" ()[]"))
     try:
         if len(words) == len(re.split("[,x]", example)):
@@ -63,10 +69,16 @@ def _numbers(option: str, text: str, example: str) -> list[float]:
 def parse_size(text: str | None) -> tuple[int, int] | None:
     if text is None:
         return None
-    width, height = _numbers("--size", text, "1920x1080")
+    width, height = numbers("--size", text, "1920x1080")
     if not (width.is_integer() and height.is_integer()):
         raise ValueError(f"--size must be in whole pixels, not '{text}'")
     return int(width), int(height)
+
+
+def parse_cell_size(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    return numbers("--cell-size", text if re.search("[,x]", text) else f"{text},{text}", "30,30")
 
 
 def aimed_camera(
@@ -78,7 +90,7 @@ def aimed_camera(
     near: float | None,
 ) -> Camera:
     start, end = np.array(
-        [_numbers("--eye", eye, "0,1.7,0"), _numbers("--target", target, "10,1.7,0")]
+        [numbers("--eye", eye, "0,1.7,0"), numbers("--target", target, "10,1.7,0")]
     )
     up, north = ((0, 1, 0), (0, 0, -1)) if scene.up == "y" else ((0, 0, 1), (0, 1, 0))
     is_vertical = np.array_equal(np.delete(start, up.index(1)), np.delete(end, up.index(1)))

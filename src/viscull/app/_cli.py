@@ -4,14 +4,11 @@ import dataclasses
 import json
 import statistics
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.progress import track
-from rich.text import Text
+from PIL.Image import Image
 
 import viscull
 from viscull import Culler, Scene
@@ -19,23 +16,22 @@ from viscull.app import _arguments, _compare, _report
 from viscull.app._arguments import NearOption, SceneFile, SizeOption, TwoSidedOption, Up, UpOption
 from viscull.app._chart import draw_chart
 from viscull.app._city import make_city
+from viscull.app._meadow import make_meadow
+from viscull.app._meadow_demo import draw_paths, run_paths
 from viscull.app._picture import draw_frame
-
-_T = TypeVar("_T")
+from viscull.app._terminal import out, progress, tell
+from viscull.app._viewshed import viewshed
 
 _app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-_out, _errors = Console(highlight=False), Console(stderr=True, highlight=False)
 
 
 def main() -> None:
     try:
         arguments = _arguments.join_points(sys.argv[1:]) or ["--help"]
         status = _app(arguments, prog_name="viscull", standalone_mode=False)
-    except (ValueError, OSError, MemoryError, typer.TyperException) as error:
+    except (ValueError, OSError, MemoryError, ImportError, typer.TyperException) as error:
         message = error.format_message() if hasattr(error, "format_message") else error
-        _errors.print(
-            Text(f"viscull: {_report.printable(message) or 'out of memory'}"), soft_wrap=True
-        )
+        tell(f"viscull: {str(message) or 'out of memory'}")
         status = 2
     sys.exit(status)
 
@@ -60,19 +56,33 @@ def _options(
 
 @_app.command()
 def demo(
+    world: Annotated[
+        _arguments.World, typer.Argument(case_sensitive=False, metavar="[city|terrain]")
+    ] = _arguments.World.city,
     picture: Annotated[Path, typer.Option(help="Where to save the picture.")] = Path(
         "viscull-demo.png"
     ),
 ) -> None:
-    """Generate a city, cull it, and save a picture."""
+    """Generate a city or a terrain with plants, cull it, and save a picture."""
+    (_city_demo if world is _arguments.World.city else _terrain_demo)().save(picture)
+    tell(f"Saved {picture}", out)
+
+
+def _city_demo() -> Image:
     scene, camera = make_city()
     culler = Culler(scene)
     frames = [culler.cull(camera).stats for _ in range(21)]
-    _out.print(
+    out.print(
         _report.demo_table(scene, frames[0], statistics.median(f.milliseconds for f in frames))
     )
-    draw_frame(scene, culler, camera).save(picture)
-    _out.print(Text(f"Saved {_report.printable(picture)}"), soft_wrap=True)
+    return draw_frame(scene, culler, camera)
+
+
+def _terrain_demo() -> Image:
+    meadow = make_meadow()
+    outcomes = list(run_paths(meadow))
+    out.print(_report.paths_table(outcomes, len(meadow.lo)))
+    return draw_paths(meadow, outcomes)
 
 
 @_app.command()
@@ -80,7 +90,7 @@ def info(file: SceneFile, up: UpOption = None, two_sided: TwoSidedOption = None)
     """Describe a scene."""
     scene = _load(file, up, two_sided)
     camera_count = len(viscull.load_cameras(file)) if _arguments.is_gltf(file) else None
-    _out.print(_report.scene_table(str(file), scene, camera_count))
+    out.print(_report.scene_table(str(file), scene, camera_count))
 
 
 @_app.command()
@@ -136,7 +146,7 @@ def cull(
         scene.set_limits(scene.ids, max_distance=max_distance, min_pixels=min_pixels)
 
     culler = Culler(scene, occlusion=occlusion)
-    results = [culler.cull(camera) for camera in _progress(views, "Culling")]
+    results = [culler.cull(camera) for camera in progress(views, "Culling")]
     stages = [
         dict(zip(asked, culler.explain(camera)[asked].tolist(), strict=True))
         for camera in views
@@ -150,9 +160,9 @@ def cull(
             record["why"] = found
         print(json.dumps({"views": records}))
     elif asked:
-        _out.print(_report.why_table(scene, stages))
+        out.print(_report.why_table(scene, stages))
     else:
-        _out.print(_report.views_table([result.stats for result in results]))
+        out.print(_report.views_table([result.stats for result in results]))
 
 
 @_app.command()
@@ -182,13 +192,16 @@ def compare(
         path = _arguments.stored_cameras(cameras, pixels, near, "leave out --cameras for a stroll")
     else:
         path = _compare.stroll(scene, frames, pixels or (1920, 1080), 0.1 if near is None else near)
-    rows = _compare.compare(scene, path, lambda techniques: _progress(techniques, "Comparing"))
+    rows = _compare.compare(scene, path, lambda techniques: progress(techniques, "Comparing"))
     if as_json:
         print(json.dumps({"techniques": [dataclasses.asdict(row) for row in rows]}))
     else:
-        _out.print(_report.comparison_table(rows, len(path)))
+        out.print(_report.comparison_table(rows, len(path)))
     draw_chart(rows).save(chart)
-    _errors.print(Text(f"Saved {_report.printable(chart)}"), soft_wrap=True)
+    tell(f"Saved {chart}")
+
+
+_app.command()(viewshed)
 
 
 def _load(file: Path, up: Up | None, two_sided: bool | None) -> Scene:
@@ -196,11 +209,5 @@ def _load(file: Path, up: Up | None, two_sided: bool | None) -> Scene:
         file,
         two_sided=two_sided,
         up=None if up is None else "y" if up is Up.y else "z",
-        progress=lambda files: _progress(files, "Reading"),
-    )
-
-
-def _progress(items: Sequence[_T], description: str) -> Iterable[_T]:
-    return track(
-        items, description, console=_errors, transient=True, disable=not _errors.is_terminal
+        progress=lambda files: progress(files, "Reading"),
     )

@@ -104,7 +104,7 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
         for corners in to_pixels(np.asarray(triangles)).reshape(-1, 6).tolist():
             draw.polygon(corners, colour)
 
-    for start, direction in _side_rays(camera):
+    for start, direction in side_rays(camera):
         ends = to_pixels(np.array([start, start + 4 * span * direction]))
         draw.line(ends.clip(-1e6, 1e6).ravel().tolist(), INK, _OVERSAMPLING)
     x, y = to_pixels(camera.eye)
@@ -112,7 +112,7 @@ def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.
     return panel.reduce(_OVERSAMPLING)
 
 
-def _side_rays(camera: Camera) -> list[tuple[Floats, Floats]]:
+def side_rays(camera: Camera) -> list[tuple[Floats, Floats]]:
     """The start and direction of the rays through the middles of the image's two sides."""
     rows = np.array(camera._lens.rows)
     level = rows[Y] - camera.size[1] / 2 * rows[W]

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from viscull import Scene, Stats, simd
+from viscull import Scene, Stats, Terrain, simd
 from viscull.app._compare import Row
+from viscull.app._meadow_demo import Outcome
 
 _REASONS = {
     "frustum": "dropped: its bounds are outside the view",
@@ -123,3 +125,38 @@ def comparison_table(rows: Sequence[Row], frames: int) -> Table:
             style="bold" if row is rows[-1] else "",
         )
     return table
+
+
+def paths_table(outcomes: Sequence[Outcome], plant_count: int) -> Table:
+    table = _numbers(
+        "from", "path", "meshes", "billboards", "visible,\nyet dropped", "chunks", "samples", "ms"
+    )
+    table.title = f"What each path keeps of {plant_count:,} plants ({simd()})"
+    table.columns[0].justify = table.columns[1].justify = "left"
+    for outcome in outcomes:
+        is_ours = outcome.samples is None
+        table.add_row(
+            outcome.place if outcome.path == "T0" else "",
+            outcome.path,
+            *(f"{len(ids):,}" for ids in (outcome.meshes, outcome.billboards, outcome.missed)),
+            str(outcome.chunks),
+            f"{outcome.samples:,}" if outcome.samples else "",
+            f"{outcome.milliseconds:.3f}",
+            style="bold" if is_ours else "",
+            end_section=is_ours,
+        )
+    return table
+
+
+def viewshed_table(
+    terrain: Terrain, seen: NDArray[np.bool_], observer: tuple[float, float], height: float
+) -> Table:
+    (rows, columns), (dx, dy) = seen.shape, terrain.cell_size
+    share = seen.sum() / np.isfinite(terrain.heights).sum()
+    return _facts(
+        {
+            "heights": f"{columns:,} x {rows:,}, {dx:.4g} x {dy:.4g} apart",
+            "observer": f"{observer[0]:.9g},{observer[1]:.9g}, on ground at {height:.6g}",
+            "seen": f"{seen.sum():,} of them, {share:.1%}",
+        }
+    )

@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,7 +33,7 @@ class Elevation:
     transform: Any = None  # from a pixel's column and row to the file's coordinates
     crs: Any = None
     has_units: bool = True
-    guesses: list[str] = field(default_factory=list)
+    guesses: dict[str, str] = field(default_factory=dict)  # by the option that settles each
 
 
 def load_terrain(
@@ -65,8 +67,8 @@ def load_terrain(
     terrain, elevation = read_terrain(
         as_path(path), band, up, cell_size, height_scale, nodata, degrees
     )
-    for guess in elevation.guesses:
-        warnings.warn(f"{path}: {guess}", stacklevel=2)
+    for option, guess in elevation.guesses.items():
+        warnings.warn(f"{path}: {guess}; set {option}", stacklevel=2)
     return terrain
 
 
@@ -92,11 +94,9 @@ def read_terrain(
     with reading(path):
         elevation = _read(path, band, scale, nodata)
         if not elevation.has_units and scale is None:
-            elevation.guesses.append(
-                "it has no scale, so its values are the heights; set height_scale"
-            )
+            elevation.guesses["height_scale"] = "it has no scale, so its values are the heights"
         if elevation.transform is None and given is None:
-            elevation.guesses.append("it has no cell size, so that is 1; set cell_size")
+            elevation.guesses["cell_size"] = "it has no cell size, so that is 1"
         sizes, (east, north) = (given, (0.0, 0.0)) if given else _placing(elevation, degrees)
         heights = reordered(elevation, elevation.heights, up)
         if up == "z":
@@ -105,13 +105,53 @@ def read_terrain(
         return Terrain(heights, sizes, origin=origin, up="y"), elevation
 
 
-def reordered(elevation: Elevation, grid: NDArray[Any], up: Axis) -> NDArray[Any]:
-    """From the file's order to the terrain's, or back."""
+def directions(elevation: Elevation, up: Axis) -> tuple[int, int]:
+    """For the rows and the columns, -1 if the terrain's run against the file's, or else 1."""
     transform = elevation.transform
     runs_east, runs_north = (
         (True, False) if transform is None else (transform.a > 0, transform.e > 0)
     )
-    return grid[:: 1 if runs_north == (up == "z") else -1, :: 1 if runs_east else -1]
+    return 1 if runs_north == (up == "z") else -1, 1 if runs_east else -1
+
+
+def reordered(elevation: Elevation, grid: NDArray[Any], up: Axis) -> NDArray[Any]:
+    """From the file's order to the terrain's, or back."""
+    down, across = directions(elevation, up)
+    return grid[::down, ::across]
+
+
+def write_geotiff(path: Path, like: Elevation, grid: NDArray[Any], nodata: float) -> None:
+    rows, columns = grid.shape
+    placing = {"crs": like.crs, "transform": like.transform, "nodata": nodata}
+    with (
+        _rasterio() as rasterio,
+        rasterio.open(
+            path.absolute(),
+            "w",
+            "GTiff",
+            columns,
+            rows,
+            1,
+            dtype=grid.dtype,
+            compress="deflate",
+            **placing,
+        ) as file,
+    ):
+        file.write(grid, 1)
+
+
+@contextmanager
+def _rasterio() -> Iterator[Any]:
+    try:
+        import rasterio
+    except ImportError as error:
+        raise ImportError('this needs rasterio: pip install "viscull[terrain]"') from error
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+            yield rasterio
+    except rasterio.errors.RasterioError as error:
+        raise ValueError(error.__cause__ or error) from error
 
 
 def _read(path: Path, band: int | None, scale: float | None, nodata: float | None) -> Elevation:
@@ -135,9 +175,9 @@ def _read(path: Path, band: int | None, scale: float | None, nodata: float | Non
                 heights == (values.dtype.type(nodata) if values.dtype.kind == "f" else nodata)
             ] = np.nan
     elif (is_void := np.isin(heights, _USUAL_VOIDS) | (np.abs(heights) > 1e30)).any():
-        elevation.guesses.append(
+        elevation.guesses["nodata"] = (
             f"{is_void.sum():,} values such as {heights[is_void][0]:g} are not marked as no-data, "
-            "and were taken for holes; set nodata"
+            "and were taken for holes"
         )
         heights[is_void] = np.nan
     elevation.heights = heights * (own_scale if scale is None else scale) + offset
@@ -145,32 +185,22 @@ def _read(path: Path, band: int | None, scale: float | None, nodata: float | Non
 
 
 def _read_raster(path: Path, driver: str, band: int | None) -> tuple[Any, Elevation, float, float]:
-    try:
-        import rasterio
-    except ImportError as error:
-        raise ImportError('reading this needs rasterio: pip install "viscull[terrain]"') from error
-
     path.open("rb").close()  # for the system's own words on a file that is missing
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-            with rasterio.open(path.absolute(), driver=driver) as file:
-                kinds = [each.name for each in file.colorinterp]
-                colours = [index for index, kind in enumerate(kinds, 1) if kind != "alpha"]
-                if band is None:
-                    values = _chosen(file.read(colours, masked=True), None)
-                else:
-                    values = file.read(_within(band, file.count), masked=True)
-                number = (band or colours[0]) - 1
-                if kinds[number] == "palette":
-                    values = _greys(values, file.colormap(number + 1))
-                transform = None if file.transform.is_identity else file.transform
-                scale = file.scales[number] * _FEET.get((file.units[number] or "").lower(), 1)
-                has_units = driver != "PNG" and (transform is not None or values.dtype.kind == "f")
-                offset = file.offsets[number] * scale / file.scales[number]
-                return values, Elevation(np.empty(0), transform, file.crs, has_units), scale, offset
-    except rasterio.errors.RasterioError as error:
-        raise ValueError(f"it cannot be read ({error.__cause__ or error})") from error
+    with _rasterio() as rasterio, rasterio.open(path.absolute(), driver=driver) as file:
+        kinds = [each.name for each in file.colorinterp]
+        colours = [index for index, kind in enumerate(kinds, 1) if kind != "alpha"]
+        if band is None:
+            values = _chosen(file.read(colours, masked=True), None)
+        else:
+            values = file.read(_within(band, file.count), masked=True)
+        number = (band or colours[0]) - 1
+        if kinds[number] == "palette":
+            values = _greys(values, file.colormap(number + 1))
+        transform = None if file.transform.is_identity else file.transform
+        unit = _FEET.get((file.units[number] or "").lower(), 1)
+        has_units = driver != "PNG" and (transform is not None or values.dtype.kind == "f")
+        elevation = Elevation(np.empty(0), transform, file.crs, has_units)
+        return values, elevation, file.scales[number] * unit, file.offsets[number] * unit
 
 
 def _within(band: int, count: int) -> int:
@@ -212,8 +242,8 @@ def _placing(
     elif degrees is None:
         degrees = max(dx, dy) < 0.05 and np.abs(xs).max() <= 360 and np.abs(ys).max() <= 90
         if degrees:
-            elevation.guesses.append(
-                f"its cell size of {dx:.3g} has no unit, and was taken for degrees; set degrees"
+            elevation.guesses["degrees"] = (
+                f"its cell size of {dx:.3g} has no unit, and was taken for degrees"
             )
     if degrees:
         per_east, per_north = _metres_per_radian(math.radians(ys.mean()))

@@ -1,0 +1,22 @@
+"""Results go to the standard output, and all else to the standard error."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+from rich.text import Text
+
+from viscull.app._report import printable
+
+_T = TypeVar("_T")
+
+out, errors = Console(highlight=False), Console(stderr=True, highlight=False)
+
+
+def tell(message: str, console: Console = errors) -> None:
+    console.print(Text(printable(message)), soft_wrap=True)
+
+
+def progress(items: Sequence[_T], description: str) -> Iterable[_T]:
+    return track(items, description, console=errors, transient=True, disable=not errors.is_terminal)

@@ -1,0 +1,128 @@
+"""The `viscull viewshed` command."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from viscull import Terrain
+from viscull._checks import Floats
+from viscull._terrain import EARTH_RADIUS
+from viscull.app import _arguments, _report
+from viscull.app._relief import draw_viewshed
+from viscull.app._terminal import out, tell
+from viscull.io._elevation import Elevation, directions, read_terrain, reordered, write_geotiff
+
+_HOLE = 255
+
+
+def viewshed(
+    dem: Annotated[
+        Path,
+        typer.Argument(metavar="DEM", help="A GeoTIFF, SRTM .hgt, ASCII grid, PNG or .npy file."),
+    ],
+    observer: Annotated[
+        str | None,
+        typer.Option(
+            metavar="X,Y",
+            help="In the file's coordinates, such as longitude,latitude, or column,row if it has "
+            "none. The default is the highest point.",
+        ),
+    ] = None,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="FILE", help="A picture, or a .tif for a GeoTIFF."),
+    ] = Path("viscull-viewshed.png"),
+    observer_height: Annotated[float, typer.Option(min=0, help="Above the ground.")] = 1.7,
+    target_height: Annotated[float, typer.Option(min=0, help="Above the ground.")] = 0,
+    max_distance: Annotated[
+        float | None, typer.Option(min=0, help="In metres. What is farther is not seen.")
+    ] = None,
+    curvature: Annotated[
+        bool, typer.Option(help="Let the ground curve as the Earth's does.")
+    ] = False,
+    refraction: Annotated[
+        float,
+        typer.Option(max=0.99, help="The share of that curve that light follows: often 0.14."),
+    ] = 0,
+    band: Annotated[int | None, typer.Option(min=1, help="For a file with several.")] = None,
+    cell_size: Annotated[
+        str | None, typer.Option(metavar="DX[,DY]", help="In place of the file's.")
+    ] = None,
+    height_scale: Annotated[
+        float | None, typer.Option(help="The height of one unit of the file's values.")
+    ] = None,
+    nodata: Annotated[float | None, typer.Option(help="A value that means a hole.")] = None,
+    degrees: Annotated[
+        bool | None,
+        typer.Option(help="Whether coordinates are longitude and latitude, if the file is silent."),
+    ] = None,
+) -> None:
+    """Say which ground can be seen from a point of an elevation model."""
+    if output.exists() and dem.exists() and output.samefile(dem):
+        raise ValueError(f"--output is {output}, which would overwrite the elevation model")
+    if refraction and not curvature:
+        raise ValueError("--refraction needs --curvature")
+    terrain, elevation = read_terrain(
+        dem,
+        band,
+        "z",
+        _arguments.parse_cell_size(cell_size),
+        height_scale,
+        nodata,
+        degrees,
+    )
+    for option, guess in elevation.guesses.items():
+        tell(f"{dem}: {guess}; set --{option.replace('_', '-')}")
+
+    pixel = _highest(elevation) if observer is None else _pixel_at(elevation, observer)
+    place = _place_of(terrain, elevation, pixel)
+    if np.isnan(terrain.height_at(place)):
+        raise ValueError("the observer is over a hole in the heights; choose another --observer")
+    seen = terrain.viewshed(
+        place,
+        observer_height=observer_height,
+        target_height=target_height,
+        max_distance=math.inf if max_distance is None else max_distance,
+        curvature=curvature and EARTH_RADIUS / (1 - refraction),
+    )
+    if output.suffix.lower() in (".tif", ".tiff"):
+        values = np.where(np.isnan(terrain.heights), _HOLE, seen).astype(np.uint8)
+        write_geotiff(output, elevation, reordered(elevation, values, "z"), _HOLE)
+    else:
+        draw_viewshed(terrain, seen, place).save(output)
+    x, y = elevation.transform * (pixel + 0.5) if elevation.transform else pixel
+    out.print(_report.viewshed_table(terrain, seen, (x, y), float(terrain.height_at(place))))
+    tell(f"Saved {output}")
+
+
+def _highest(elevation: Elevation) -> Floats:
+    if np.isnan(elevation.heights).all():
+        raise ValueError("the elevation model has no heights: it is all no-data")
+    row, column = np.unravel_index(np.nanargmax(elevation.heights), elevation.heights.shape)
+    return np.array([column, row], float)
+
+
+def _pixel_at(elevation: Elevation, observer: str) -> Floats:
+    """The column and row in the file, which are whole at a pixel's centre."""
+    pixel = np.array(_arguments.numbers("--observer", observer, "10,20"))
+    size = np.array(elevation.heights.shape[::-1])
+    corners = np.array([(0, 0), size - 1])
+    if transform := elevation.transform:
+        pixel = np.subtract(~transform * pixel, 0.5)
+        corners = np.sort([transform * (0, 0), transform * size], axis=0)
+    if not (np.abs(pixel - (size - 1) / 2) <= size / 2).all():
+        (west, south), (east, north) = corners
+        raise ValueError(
+            f"--observer {observer} is off the map, where X runs from {west:.9g} to {east:.9g} "
+            f"and Y from {south:.9g} to {north:.9g}"
+        )
+    return pixel.clip(0, size - 1)
+
+
+def _place_of(terrain: Terrain, elevation: Elevation, pixel: Floats) -> Floats:
+    last = np.subtract(terrain.heights.shape[::-1], 1)
+    on_grid = np.where(np.array(directions(elevation, "z")[::-1]) > 0, pixel, last - pixel)
+    return np.asarray(terrain.origin[:2] + on_grid * terrain.cell_size)
