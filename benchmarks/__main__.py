@@ -1,5 +1,6 @@
 """Run `python -m benchmarks --help` in the repository's root."""
 
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -129,6 +130,8 @@ def plants(rounds: Rounds = 9):
 def sight(rounds: Rounds = 9):
     """Sight lines beside Embree, and a viewshed beside GDAL's if that is installed."""
     show(terrain.sight_lines(rounds))
+    if shutil.which("gdal_viewshed"):
+        show(terrain.viewsheds(rounds))
 
 
 @app.command()

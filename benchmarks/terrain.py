@@ -1,74 +1,20 @@
 """Plants on terrain: the default path, T0 to T3, and sight lines."""
 
 import math
-import warnings
+import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
+import rasterio
 
-import viscull as vc
-from benchmarks.fields import clearance
-from benchmarks.ground import Rays, model_of, seen_boxes
-from benchmarks.model import Lens
+from benchmarks.ground import Rays, model_of
+from benchmarks.meadows import REAL, VIEWS, Outlook, real_meadow
 from benchmarks.scan import scanning
 from benchmarks.timing import in_turns
 from benchmarks.workloads import DATA
 from viscull import classic
-from viscull.app._meadow import Meadow, choose_poses, make_meadow, scatter_plants
-
-VIEWS = 8
-REAL = ("bigtujunga_utm11.tif", "N44W072.hgt")
-
-
-class Outlook:
-    """A meadow from one place, by a camera that turns two degrees from view to view."""
-
-    def __init__(self, meadow, place):
-        self.terrain, self.lo, self.hi = meadow.terrain, meadow.lo, meadow.hi
-        eye, target = meadow.poses[place]
-        x, y, pitch = target - eye
-        turns = math.atan2(y, x) + np.radians(2 * np.arange(VIEWS))
-        self.lenses = [
-            Lens.toward(eye, (math.cos(t), math.sin(t), pitch), up=(0, 0, 1)) for t in turns
-        ]
-
-    def culling(self, culler):
-        cameras = [lens.camera for lens in self.lenses]
-        return lambda view: culler.cull(cameras[view]).ids
-
-    def default(self, max_distance=math.inf):
-        scene = vc.Scene()
-        plants = scene.add_boxes(self.lo, self.hi)
-        scene.add_terrain(self.terrain)
-        if max_distance < math.inf:
-            scene.set_limits(plants, max_distance=max_distance)
-        return self.culling(vc.Culler(scene))
-
-    def one_ray_each(self):
-        """Embree alone, with its rays made beforehand."""
-        eye = self.lenses[0].eye
-        rays = Rays(model_of(self.terrain).world_corners()[0], eye, robust=False)
-        tops = np.column_stack([(self.lo + self.hi)[:, :2] / 2, self.hi[:, 2]])
-        ways = (tops - eye).astype(np.float32)
-        starts, ends = np.zeros_like(ways), np.ones(len(ways), np.float32)
-        return lambda _: rays.scene.run(starts, ways, dists=ends, query="OCCLUDED")
-
-    def truth(self):
-        """In the first view: the plants that are seen, and those in the frustum that are not."""
-        seen = seen_boxes(
-            model_of(self.terrain).world_corners()[0], self.lenses[0], self.lo, self.hi
-        )
-        return seen, ~seen & (clearance(self.lenses[0], self.lo, self.hi) >= 0)
-
-    def mask(self, ids):
-        return np.isin(np.arange(len(self.lo)), ids)
-
-
-def real_meadow(name, count=120_000):
-    with warnings.catch_warnings(action="ignore"):
-        terrain = vc.load_terrain(DATA / "terrain" / name)
-    return Meadow(
-        terrain, *scatter_plants(terrain, count, np.random.default_rng(0)), choose_poses(terrain)
-    )
+from viscull.app._meadow import make_meadow
 
 
 def default_path(rounds):
@@ -147,3 +93,31 @@ def sight_lines(rounds, count=500_000):
                 "speed": f"{theirs / ours:.2f}x",
                 "differ": f"{np.sum(contenders[0](0) != contenders[1](0))} of {len(tops):,}",
             }
+
+
+def viewsheds(rounds, name=REAL[0]):
+    """Beside GDAL's, which carries a horizon outward from cell to cell. Embree is the judge."""
+    path, meadow = DATA / "terrain" / name, real_meadow(name, 0)
+    terrain, model = meadow.terrain, model_of(meadow.terrain)
+    for place, (eye, _) in meadow.poses.items():
+        with tempfile.TemporaryDirectory() as folder:
+            output = Path(folder) / "seen.tif"
+            options = ["-q", "-cc", 0, "-ox", eye[0], "-oy", eye[1], "-oz", 10, "-tz", 2]
+            command = ["gdal_viewshed", *map(str, options), path, output]
+            contenders = [
+                lambda _, eye=eye: terrain.viewshed(eye, observer_height=10, target_height=2),
+                lambda _, command=command: subprocess.run(command, check=True),
+            ]
+            times = in_turns(contenders, 1, rounds)
+            with rasterio.open(output) as file:
+                ours, theirs = contenders[0](0).ravel(), file.read(1)[::-1].ravel() > 0
+        start = np.array([*eye[:2], terrain.height_at(eye) + 10])
+        rays = Rays(model.world_corners()[0], start)
+        truth = rays.clear(start, model.vertices + np.array([0, 0, 2]))
+        yield {
+            "from": place,
+            "seen, ours / GDAL's": f"{ours.sum():,} / {theirs.sum():,}",
+            "cells that agree": f"{np.mean(ours == theirs):.2%}",
+            "unlike Embree": f"{np.sum(ours != truth):,} / {np.sum(theirs != truth):,}",
+            "ms": " / ".join(f"{each:.0f}" for each in times),
+        }

@@ -1,10 +1,13 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import viscull as vc
 from benchmarks.workloads import DATA
+from tests.helpers import wall_corners
 from viscull import _core
 
 settings.register_profile(
@@ -33,3 +36,24 @@ def data():
         give_up = pytest.fail if os.environ.get("VISCULL_REQUIRE_DATA") else pytest.skip
         give_up(f"the sample data is not at {DATA}; set VISCULL_DATA")
     return DATA
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs the command beside walls.obj: three walls that face +z, at z = 5, 9 and -5."""
+    text = ""
+    for name, z in [("[red]near\x1b[2J", 5), ("far", 9), ("behind", -5)]:
+        text += (
+            f"o {name}\n"
+            + "".join(f"v {x} {y} {z}\n" for x, y, z in wall_corners(z))
+            + "f -1 -2 -3 -4\n"
+        )
+    (tmp_path / "walls.obj").write_text(text)
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "viscull", *map(str, arguments)]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert result.returncode == status, result.stderr
+        return result.stderr if status else result.stdout
+
+    return run

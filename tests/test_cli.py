@@ -1,37 +1,24 @@
 import json
 import re
-import subprocess
-import sys
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import viscull as vc
-from tests.helpers import wall_corners
 
 VIEW = ["--eye", "0,0,0", "--target", "0,0,1"]
 
 
-@pytest.fixture
-def run(tmp_path):
-    """Runs the command beside walls.obj: three walls that face +z, at z = 5, 9 and -5."""
-    text = ""
-    for name, z in [("[red]near\x1b[2J", 5), ("far", 9), ("behind", -5)]:
-        text += (
-            f"o {name}\n"
-            + "".join(f"v {x} {y} {z}\n" for x, y, z in wall_corners(z))
-            + "f -1 -2 -3 -4\n"
-        )
-    (tmp_path / "walls.obj").write_text(text)
-
-    def run(*arguments, status=0):
-        command = [sys.executable, "-m", "viscull", *map(str, arguments)]
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert result.returncode == status, result.stderr
-        return result.stderr if status else result.stdout
-
-    return run
+def test_the_terrain_demo_shows_each_path_from_each_place(run, tmp_path):
+    report = run("demo", "terrain", "--picture", "paths.png").replace(",", "")
+    assert re.findall("valley|slope|hilltop", report) == ["valley", "slope", "hilltop"]
+    rows = np.array(re.findall(r"(?:T\d|Culler) +(\d+) +(\d+) +(\d+)", report), int)
+    kept, missed = rows[:, :2].sum(axis=1).reshape(3, 5).T, rows[:, 2].reshape(3, 5).T
+    assert (kept[0] > kept[1]).all()
+    assert (kept[1] > kept[2:]).all()
+    assert missed.any(axis=1).tolist() == [False, False, True, True, False]
+    assert len(np.unique(np.asarray(Image.open(tmp_path / "paths.png")))) > 100
 
 
 def test_the_demo_reports_each_stage_and_saves_a_picture(run, tmp_path):

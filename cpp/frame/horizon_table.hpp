@@ -13,11 +13,14 @@ namespace viscull {
 // The sides face along the columns, the rows, and then against each. Sectors run round them.
 inline constexpr int kSideSectors = 512, kSectors = 4 * kSideSectors;
 
-// A ring's number is the top bits of this plus its distance, as a float. So the first rings are a
-// cell apart, and the gap doubles after each 64 of them.
-inline constexpr float kRingOffset = 64;
-inline constexpr int kRingShift = 17;
-inline constexpr int32_t kFirstRingBits = 0x42800000;  // those of kRingOffset
+// A ring's number is the top bits of `offset` plus its distance, as a float. So the first rings are
+// a cell apart, and the gap doubles after each `offset` of them.
+struct RingScale {
+  float offset;
+  int32_t offset_bits;
+  int shift;
+};
+inline constexpr RingScale kCoarseRings{64, 0x42800000, 17}, kFineRings{128, 0x43000000, 16};
 
 // Each level after the first holds the lesser of each two values in the one before.
 inline constexpr int kHorizonLevels = 6;
@@ -27,6 +30,7 @@ struct HorizonTable {
   Vec3 eye;
   int first_sector, width;  // the sectors that hold the view; both are multiples of 32
   int rings;
+  RingScale scale;
   // By level, ring and sector: every ray of a lesser slope has met the ground by that ring.
   const float* slopes;
 };

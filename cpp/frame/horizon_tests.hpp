@@ -45,8 +45,9 @@ struct Bearings {
     nearest = max(max(max(lo[0], -hi[0]), max(lo[1], -hi[1])), 0.f);
     farthest = max(max(-lo[0], hi[0]), max(-lo[1], hi[1]));
     // The share is for depths that tie, and the constant for the rounding of the sum.
-    const Float short_of = max(fma(nearest, 1 - 0x1p-14f, kRingOffset - 0x1p-14f), kRingOffset);
-    ring = min((float_bits(short_of) - kFirstRingBits) >> kRingShift, table.rings - 1);
+    const auto [offset, offset_bits, shift] = table.scale;
+    const Float short_of = max(fma(nearest, 1 - 0x1p-14f, offset - 0x1p-14f), offset);
+    ring = min((float_bits(short_of) - offset_bits) >> shift, table.rings - 1);
 
     const Mask right = lo[0] > 0.f, left = hi[0] < 0.f, over = lo[1] > 0.f, under = hi[1] < 0.f;
     const Float x = select(right, lo[0], hi[0]), y = select(over, lo[1], hi[1]);

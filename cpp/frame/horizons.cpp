@@ -22,8 +22,8 @@ using namespace VISCULL_ISA;
 constexpr double kNearestLine = 1. / 16, kFarthestLine = 16384;
 constexpr int kNeverStops = INT32_MAX;
 
-double distance_of(int ring) {
-  return std::bit_cast<float>(kFirstRingBits + (ring << kRingShift)) - kRingOffset;
+double distance_of(int ring, const RingScale& scale) {
+  return std::bit_cast<float>(scale.offset_bits + (ring << scale.shift)) - scale.offset;
 }
 
 double sector_of(const Vec3& way) {
@@ -112,10 +112,7 @@ bool Horizons::find_table(const Scene& scene, const View& view, uint32_t layers)
   slopes_.resize(2 * table_.rings * table_.width + kLanes);
   table_.slopes = slopes_.data();
   std::fill_n(slopes_.data(), table_.width, kNoGround);
-  for (int column = 0, count; column < table_.width; column += count) {
-    const int left_on_side = kSideSectors - (table_.first_sector + column) % kSideSectors;
-    fill_side(column, count = std::min(left_on_side, table_.width - column));
-  }
+  fill();
 
   for (const Rim& rim : ground_->rims()) {
     const double at = eye_on_grid_[rim.axis];
@@ -148,8 +145,11 @@ void Horizons::choose_extent(const View& view) {
     sectors[corner] = speed ? sector_of(way) : 0;
   }
   reach = std::min(reach, std::max({to_lo[0], to_lo[1], to_hi[0], to_hi[1]}));
-  const auto last_distance = float(std::min(reach, kFarthestLine) + kRingOffset);
-  table_.rings = ((std::bit_cast<int32_t>(last_distance) - kFirstRingBits) >> kRingShift) + 2;
+  // From high up, far crests do most of the hiding, and coarse rings would step over them.
+  const bool is_fine = reach > 7 * kCoarseRings.offset && to_lo[2] > 2 * to_hi[2];
+  const auto [offset, offset_bits, shift] = table_.scale = is_fine ? kFineRings : kCoarseRings;
+  const auto last_distance = float(std::min(reach, kFarthestLine) + offset);
+  table_.rings = ((std::bit_cast<int32_t>(last_distance) - offset_bits) >> shift) + 2;
 
   // The view takes all but the widest gap between its edges, unless it looks straight up or down.
   std::ranges::sort(sectors);
@@ -164,11 +164,32 @@ void Horizons::choose_extent(const View& view) {
   table_.first_sector = first & (kSectors - 1);
   table_.width = is_all_round ? kSectors : end - first;
   is_stopped_ = reach > kFarthestLine;
-  stops_.assign(table_.width, is_stopped_ ? table_.rings - 1 : kNeverStops);
 }
 
-// Fills some columns that lie on one side of the rings.
-void Horizons::fill_side(int first_column, int count) {
+// The table ends at the last ring that adds anything.
+void Horizons::fill() {
+  const int width = table_.width;
+  struct Side {
+    int column, count, rings;
+  } sides[5] = {};
+  int rings = 0;
+  for (int index = 0, column = 0; column < width; column += sides[index++].count) {
+    const int count =
+        std::min(kSideSectors - (table_.first_sector + column) % kSideSectors, width - column);
+    sides[index] = {column, count, fill_side(column, count)};
+    rings = std::max(rings, sides[index].rings);
+  }
+  for (const auto& [column, count, filled] : sides) {
+    for (int ring = filled; count && ring < rings; ++ring)
+      std::copy_n(&slopes_[(filled - 1) * width + column], count, &slopes_[ring * width + column]);
+  }
+  table_.rings = rings;
+  stops_.assign(width, is_stopped_ ? rings - 1 : kNeverStops);
+}
+
+// Fills some columns that lie on one side of the rings, until they hide all the ground that is
+// left. Returns the number of rings filled.
+int Horizons::fill_side(int first_column, int count) {
   const int sector = (table_.first_sector + first_column) % kSectors, side = sector / kSideSectors;
   const int axis = side % 2, outward = side < 2 ? 1 : -1, onward = side % 3 ? -1 : 1;
   const double eye_across = outward * eye_on_grid_[axis], eye_along = onward * eye_on_grid_[!axis];
@@ -177,10 +198,17 @@ void Horizons::fill_side(int first_column, int count) {
   const double rounding =
       0x1p-19 * (magnitude(eye_on_grid_[2]) + std::max(-bounds.lo[2], bounds.hi[2]));
 
+  const double summit = std::max(bounds.hi[2] - eye_on_grid_[2], 0.);
   double last_line = -kInfinity;
   for (int ring = 1; ring < table_.rings; ++ring) {
     float* const after = &slopes_[ring * table_.width + first_column];
-    const double line = std::floor(eye_across + distance_of(ring)), distance = line - eye_across;
+    const double line = std::floor(eye_across + distance_of(ring, table_.scale)),
+                 distance = line - eye_across;
+    if (ring % 16 == 0 && distance > 0 &&
+        std::all_of(
+            after - table_.width, after - table_.width + count,
+            [steepest = float(summit / distance)](float slope) { return slope > steepest; }))
+      return ring;
     if (std::exchange(last_line, line) == line || distance < kNearestLine ||
         outward * line < bounds.lo[axis] || outward * line > bounds.hi[axis]) {
       std::copy_n(after - table_.width, count, after);
@@ -207,6 +235,7 @@ void Horizons::fill_side(int first_column, int count) {
                                     float(eye_on_grid_[2] + rounding), float(1 / distance)},
                                    count, after - table_.width, after);
   }
+  return table_.rings;
 }
 
 // Stops each sector in which a ray could get to the box.
@@ -245,7 +274,7 @@ bool Horizons::covers(uint32_t id) const {
   const Box box = table_.lattice.on_grid(ground_->patches().at(id)->bounds());
   const Bearing bearing(table_, {box.lo - eye_on_grid_, box.hi - eye_on_grid_});
   const int stop = *std::min_element(&stops_[bearing.first], &stops_[bearing.last] + 1);
-  return stop == kNeverStops || bearing.farthest <= distance_of(stop);
+  return stop == kNeverStops || bearing.farthest <= distance_of(stop, table_.scale);
 }
 
 bool Horizons::covers_all(const Scene& scene) const {

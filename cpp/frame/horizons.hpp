@@ -34,7 +34,8 @@ class Horizons {
   bool find_globe(const View& view, const Globe& globe);
   bool find_table(const Scene& scene, const View& view, uint32_t layers);
   void choose_extent(const View& view);
-  void fill_side(int first_column, int count);
+  void fill();
+  int fill_side(int first_column, int count);
   void stop_at(const Box& on_grid);
   void finish();
 

@@ -93,7 +93,7 @@ def viewshed(
         write_geotiff(output, elevation, reordered(elevation, values, "z"), _HOLE)
     else:
         draw_viewshed(terrain, seen, place).save(output)
-    x, y = elevation.transform * (pixel + 0.5) if elevation.transform else pixel
+    x, y, _ = elevation.matrix @ (*(pixel + 0.5), 1)
     out.print(_report.viewshed_table(terrain, seen, (x, y), float(terrain.height_at(place))))
     tell(f"Saved {output}")
 
@@ -107,19 +107,16 @@ def _highest(elevation: Elevation) -> Floats:
 
 def _pixel_at(elevation: Elevation, observer: str) -> Floats:
     """The column and row in the file, which are whole at a pixel's centre."""
-    pixel = np.array(_arguments.numbers("--observer", observer, "10,20"))
+    point = _arguments.numbers("--observer", observer, "10,20")
+    pixel = np.linalg.solve(elevation.matrix, [*point, 1])[:2] - 0.5
     size = np.array(elevation.heights.shape[::-1])
-    corners = np.array([(0, 0), size - 1])
-    if transform := elevation.transform:
-        pixel = np.subtract(~transform * pixel, 0.5)
-        corners = np.sort([transform * (0, 0), transform * size], axis=0)
     if not (np.abs(pixel - (size - 1) / 2) <= size / 2).all():
-        (west, south), (east, north) = corners
+        (west, east), (south, north), _ = np.sort(elevation.matrix @ np.c_[(0, 0, 1), (*size, 1)])
         raise ValueError(
             f"--observer {observer} is off the map, where X runs from {west:.9g} to {east:.9g} "
             f"and Y from {south:.9g} to {north:.9g}"
         )
-    return pixel.clip(0, size - 1)
+    return np.asarray(pixel.clip(0, size - 1))
 
 
 def _place_of(terrain: Terrain, elevation: Elevation, pixel: Floats) -> Floats:

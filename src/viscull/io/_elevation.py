@@ -16,6 +16,7 @@ from viscull._checks import Axis, Floats
 from viscull._globe import Globe
 from viscull._terrain import Terrain
 from viscull.io._files import PathLike, as_path, reading
+from viscull.io._tidying import tidied
 
 # Naming the driver keeps GDAL from following a file that only points at others.
 _DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".hgt": "SRTMHGT", ".asc": "AAIGrid", ".png": "PNG"}
@@ -34,6 +35,13 @@ class Elevation:
     crs: Any = None
     has_units: bool = True
     guesses: dict[str, str] = field(default_factory=dict)  # by the option that settles each
+
+    @property
+    def matrix(self) -> Floats:
+        """`transform`, as 3 x 3. Without one, a pixel's centre is at its column and row."""
+        if (t := self.transform) is None:
+            return np.array([(1, 0, -0.5), (0, 1, -0.5), (0, 0, 1)])
+        return np.array([(t.a, t.b, t.c), (t.d, t.e, t.f), (0, 0, 1)])
 
 
 def load_terrain(
@@ -186,7 +194,11 @@ def _read(path: Path, band: int | None, scale: float | None, nodata: float | Non
 
 def _read_raster(path: Path, driver: str, band: int | None) -> tuple[Any, Elevation, float, float]:
     path.open("rb").close()  # for the system's own words on a file that is missing
-    with _rasterio() as rasterio, rasterio.open(path.absolute(), driver=driver) as file:
+    with (
+        _rasterio() as rasterio,
+        tidied(path) as source,
+        rasterio.open(source, driver=driver, datatype="Float64") as file,
+    ):
         kinds = [each.name for each in file.colorinterp]
         colours = [index for index, kind in enumerate(kinds, 1) if kind != "alpha"]
         if band is None:
@@ -236,7 +248,7 @@ def _placing(
         raise ValueError("its grid is rotated from north; resample it, or set cell_size")
     rows, columns = elevation.heights.shape
     dx, dy = abs(transform.a), abs(transform.e)
-    xs, ys = np.transpose([transform * (0.5, 0.5), transform * (columns - 0.5, rows - 0.5)])
+    xs, ys, _ = elevation.matrix @ [(0.5, columns - 0.5), (0.5, rows - 0.5), (1, 1)]
     if degrees is None and crs:
         degrees = crs.is_geographic
     elif degrees is None:

@@ -1,0 +1,237 @@
+"""Elevation files, and the viewshed command."""
+
+import re
+import sys
+import warnings
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+from rasterio.transform import Affine
+from rasterio.warp import transform as project
+
+import viscull as vc
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+# North is at the top, as in a file.
+GRID = np.array([[10, 20, 30], [40, 50, 60]], np.int16)
+UTM = {"crs": "EPSG:32611", "transform": Affine(30, 0, 400_000, 0, -20, 3_800_000)}
+
+
+def geotiff(path, bands=GRID[None], **profile):
+    count, height, width = bands.shape
+    size = {"width": width, "height": height, "count": count}
+    with rasterio.open(path, "w", "GTiff", dtype=bands.dtype, **size, **UTM | profile) as file:
+        file.write(bands)
+    return path
+
+
+def test_north_stays_north_and_heights_lie_at_their_pixels_centres(tmp_path):
+    path = geotiff(tmp_path / "map.TIF")
+    north_east = 400_075, 3_799_990
+    assert vc.load_terrain(path).height_at(north_east) == 30
+    assert vc.load_terrain(path, up="y").height_at((north_east[0], -north_east[1])) == 30
+    upside_down = Affine(-30, 0, 400_090, 0, 20, 3_799_960)
+    path = geotiff(tmp_path / "other.tif", GRID[None, ::-1, ::-1], transform=upside_down)
+    assert vc.load_terrain(path).height_at(north_east) == 30
+    assert vc.load_terrain(path).cell_size == (30, 20)
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:2229"])
+def test_degrees_and_feet_become_metres(tmp_path, crs):
+    [x], [y] = project("EPSG:4326", crs, [-118], [34])
+    step = 0.001 if crs == "EPSG:4326" else 100
+    path = geotiff(tmp_path / "map.tif", crs=crs, transform=Affine(step, 0, x, 0, -step, y))
+    local = "+proj=aeqd +lat_0=34 +lon_0=-118 +datum=WGS84"
+    xs, ys = project(crs, local, [x + step, x], [y, y + step])
+    assert vc.load_terrain(path).cell_size == pytest.approx(np.hypot(xs, ys), rel=1e-3)
+
+
+def test_a_band_s_scale_offset_and_unit_apply(tmp_path):
+    path = geotiff(tmp_path / "map.tif", nodata=50)
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets, file.units = [0.5], [100], ["ft"]
+    expected = (np.where(GRID == 50, np.nan, GRID)[::-1] * 0.5 + 100) * 0.3048
+    assert np.allclose(vc.load_terrain(path).heights, expected, equal_nan=True)
+
+
+def test_several_bands_need_a_choice(tmp_path):
+    path = geotiff(tmp_path / "map.tif", np.stack([GRID, GRID + 1]))
+    with pytest.raises(vc.FormatError, match="2 bands that differ; set band"):
+        vc.load_terrain(path)
+    assert vc.load_terrain(path, band=2).heights.max() == 61
+    with pytest.raises(vc.FormatError, match="only 2"):
+        vc.load_terrain(path, band=3)
+
+
+def test_voids_that_are_not_declared_are_named(tmp_path):
+    path = geotiff(tmp_path / "map.tif", np.where(GRID == 10, np.int16(-32768), GRID)[None])
+    with pytest.warns(UserWarning, match="-32768 .* set nodata"):
+        assert np.isnan(vc.load_terrain(path).heights[1, 0])
+    assert np.isnan(vc.load_terrain(path, nodata=-32768).heights).sum() == 1
+    assert vc.load_terrain(path, nodata=np.nan).heights[1, 0] == -32768
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA", "LA", "P", "I;16"])
+def test_a_grey_picture_reads_however_it_was_saved(tmp_path, mode):
+    values = GRID.astype(np.uint16) * 1000 if mode == "I;16" else GRID.astype(np.uint8)
+    Image.fromarray(values).convert(mode).save(path := tmp_path / "map.png")
+    with pytest.warns(UserWarning, match="set (height_scale|cell_size)") as caught:
+        assert np.array_equal(vc.load_terrain(path).heights, values[::-1])
+    assert len(caught) == 2
+    terrain = vc.load_terrain(path, cell_size=3, height_scale=0.5)
+    assert (terrain.cell_size, terrain.heights.max()) == ((3, 3), values.max() / 2)
+
+
+ASCII = """ncols 3
+nrows 2
+xllcorner 500
+yllcorner 700
+cellsize 10
+NODATA_value -1
+1 2 3
+4 -1 6.1
+"""
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ASCII,
+        ASCII.replace("\n", "\r\n"),
+        ASCII.upper().replace(" ", "\t"),
+        ASCII + "\n\n",
+        "\n" + ASCII.replace("\n", "\n\n"),
+        "\ufeff" + ASCII,
+    ],
+)
+def test_an_ascii_grid_reads_however_it_was_saved(tmp_path, text):
+    (path := tmp_path / "map.asc").write_bytes(text.encode())
+    terrain = vc.load_terrain(path)
+    assert np.allclose(terrain.heights, [(4, np.nan, 6.1), (1, 2, 3)], equal_nan=True)
+    assert terrain.origin.tolist() == [505, 705, 0]
+
+
+def test_an_ascii_grid_takes_its_unit_from_the_file_beside_it(tmp_path):
+    (tmp_path / "map.asc").write_text(ASCII)
+    (tmp_path / "map.prj").write_text(rasterio.CRS.from_epsg(2229).to_wkt(version="WKT1_ESRI"))
+    assert vc.load_terrain(tmp_path / "map.asc").cell_size == pytest.approx((3.048, 3.048), 1e-5)
+
+
+@pytest.mark.parametrize("fault", ["n/a", "6 7", "-"])
+def test_an_ascii_grid_with_a_stray_word_is_refused(tmp_path, fault):
+    (tmp_path / "map.asc").write_text(ASCII.replace("6.1", fault))
+    with pytest.raises(vc.FormatError, match=r"map\.asc"):
+        vc.load_terrain(tmp_path / "map.asc")
+
+
+def test_an_array_reads_as_a_picture_does(tmp_path):
+    np.save(tmp_path / "map.npy", GRID)
+    assert np.array_equal(vc.load_terrain(tmp_path / "map.npy", cell_size=2).heights, GRID[::-1])
+    np.save(tmp_path / "objects.npy", np.array([{}]))
+    with pytest.raises(vc.FormatError, match="pickle"):
+        vc.load_terrain(tmp_path / "objects.npy")
+
+
+@pytest.mark.parametrize("name", ["map.tif", "map.hgt", "map.asc", "map.png", "map.npy", "map.txt"])
+def test_a_missing_or_broken_file_is_named(tmp_path, name):
+    for content in (None, b"", b"no heights here"):
+        if content is not None:
+            (tmp_path / name).write_bytes(content)
+        with pytest.raises(vc.FormatError, match=name):
+            vc.load_terrain(tmp_path / name)
+
+
+def test_a_file_that_is_cut_off_is_refused(tmp_path):
+    whole = geotiff(tmp_path / "map.tif", np.ones((1, 200, 200), np.float32)).read_bytes()
+    for name, content in [("map.tif", whole[:50_000]), ("map.asc", ASCII[:-8].encode())]:
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(vc.FormatError, match=name):
+            vc.load_terrain(tmp_path / name)
+
+
+def test_the_missing_extra_is_named(tmp_path, monkeypatch):
+    path = geotiff(tmp_path / "map.tif")
+    monkeypatch.setitem(sys.modules, "rasterio", None)
+    with pytest.raises(ImportError, match=r"viscull\[terrain\]"):
+        vc.load_terrain(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "cell_size", "highest", "holes"),
+    [
+        ("N44W072.hgt", (1201, 1201), (66.3, 92.6), 1908, None),
+        ("bay_area_degrees.tif", (125, 200), (443.6, 890.9), 921.4, None),
+        ("bigtujunga_utm11.tif", (643, 1197), (30, 30), 2295, 0),
+        ("front_range_srtm.asc", (144, 240), (71, 92.5), 3286, 0),
+        ("panda3d_heightfield16.png", (1024, 1024), (1, 1), 63555, 0),
+        ("tristan_undeclared_voids.tif", (33, 33), (2682, 3366), 1909, 282),
+    ],
+)
+def test_the_sample_files_load(data, name, shape, cell_size, highest, holes):
+    with warnings.catch_warnings(action="ignore"):
+        terrain = vc.load_terrain(data / "terrain" / name)
+    assert terrain.heights.shape == shape
+    assert terrain.cell_size == pytest.approx(cell_size, rel=1e-3)
+    assert np.nanmax(terrain.heights) == pytest.approx(highest, abs=0.1)
+    assert np.nanmin(terrain.heights) > -500
+    assert holes in (None, np.isnan(terrain.heights).sum())
+
+
+def test_an_srtm_tile_reads_as_its_bytes_say_under_any_name(tmp_path):
+    values = np.random.default_rng(0).integers(-50, 3000, (1201, 1201)).astype(">i2")
+    values[5, 7] = -32768
+    expected = np.where(values == -32768, np.nan, values)[::-1]
+    for name in ("N60E010.hgt", "n60e010.HGT", "N60E010 (1).hgt"):
+        values.tofile(tmp_path / name)
+        terrain = vc.load_terrain(tmp_path / name)
+        assert np.array_equal(terrain.heights, expected, equal_nan=True)
+        assert terrain.cell_size == pytest.approx((45.8, 92.8), abs=0.1)
+
+
+@pytest.fixture
+def walled(tmp_path):
+    """Level ground with a wall along row 10, a hole, and a tower in the south-east."""
+    heights = np.zeros((1, 40, 30), np.int16)
+    heights[0, 10], heights[0, 35, 3], heights[0, 38, 28] = 20, -1, 500
+    return geotiff(tmp_path / "walled.tif", heights, nodata=-1)
+
+
+def test_the_command_s_geotiff_lines_up_with_its_input(run, walled, tmp_path):
+    report = run("viewshed", walled, "--observer", 400_315, 3_799_950, "-o", "seen.tif")
+    with rasterio.open(tmp_path / "seen.tif") as file:
+        assert (file.crs, file.transform, file.nodata) == (UTM["crs"], UTM["transform"], 255)
+        seen = file.read(1)
+    assert (seen[:11] == 1).all()
+    assert np.argwhere(seen[11:]).tolist() == [[35 - 11, 3], [38 - 11, 28]]
+    assert (seen[35, 3], seen[38, 28]) == (255, 1)
+    assert re.search(r"seen +331 ", report)
+
+
+def test_the_command_s_picture_has_north_at_the_top(run, walled, tmp_path):
+    run("viewshed", walled, "--observer", "400315,3799950")
+    red, _, blue = np.asarray(Image.open(tmp_path / "viscull-viewshed.png"), int)[:, 600].T
+    assert red[100] > blue[100]
+    assert red[500] < blue[500]
+    assert "400855,3799230, on ground at 500" in run("viewshed", walled)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--observer", "-118,34"], "X runs from 400000 to 400900"),
+        (["--observer", "400105,3799290"], "hole"),
+        (["--observer", "5"], "--observer must be like"),
+        (["-o", "walled.tif"], "overwrite"),
+        (["-o", "nowhere/seen.tif"], "nowhere"),
+        (["-o", "seen.what"], "what"),
+        (["--band", "2"], "only 1"),
+        (["--refraction", "0.1"], "--curvature"),
+    ],
+)
+def test_the_command_names_what_is_wrong(run, walled, options, cause):
+    before = walled.read_bytes()
+    assert cause in run("viewshed", walled, *options, status=2)
+    assert walled.read_bytes() == before
