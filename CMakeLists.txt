@@ -32,6 +32,10 @@ endif()
 # Apart from the module, which nanobind optimizes for size.
 add_library(viscull_engine STATIC
   cpp/bvh/tree.cpp
+  cpp/exact/cast.cpp
+  cpp/exact/painter.cpp
+  cpp/exact/picture.cpp
+  cpp/exact/rendering.cpp
   cpp/frame/answer.cpp
   cpp/frame/crew.cpp
   cpp/frame/culler.cpp
@@ -88,6 +92,6 @@ endif()
 
 nanobind_add_module(_core STABLE_ABI
   cpp/bindings/buffer.cpp cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp
-  cpp/bindings/terrain.cpp)
+  cpp/bindings/terrain.cpp cpp/bindings/exact.cpp)
 target_link_libraries(_core PRIVATE viscull_engine)
 install(TARGETS _core LIBRARY DESTINATION viscull)

@@ -11,6 +11,7 @@ from rich.table import Table
 
 from benchmarks import (
     boxes,
+    exact,
     fill_rate,
     frames,
     memory,
@@ -132,6 +133,12 @@ def sight(rounds: Rounds = 9):
     show(terrain.sight_lines(rounds))
     if shutil.which("gdal_viewshed"):
         show(terrain.viewsheds(rounds))
+
+
+@app.command()
+def render(scenes: Scenes = None, rounds: Rounds = 3):
+    """Exact pixel counts, beside embreex, and Open3D if it is installed."""
+    show(exact.rendering(chosen(scenes), rounds))
 
 
 @app.command()

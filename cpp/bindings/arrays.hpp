@@ -39,6 +39,13 @@ Out<T, -1> to_list(Values values) {
   return to_array<Out<T, -1>>(std::move(values), {count});
 }
 
+// Each value is one row.
+template <class T, size_t width, class Values>
+Out<T, -1, width> to_rows(Values values) {
+  const size_t count = values.size();
+  return to_array<Out<T, -1, width>>(std::move(values), {count, width});
+}
+
 template <class Work>
 auto without_gil(Work work) {
   const nb::gil_scoped_release release;
@@ -51,6 +58,7 @@ inline void require(bool condition, const char* complaint) {
 
 void bind_scene(nb::module_& module);
 void bind_terrain(nb::module_& module);
+void bind_exact(nb::module_& module);
 void bind_frame(nb::module_& module);
 void bind_buffer(nb::module_& module);
 

@@ -5,4 +5,5 @@ NB_MODULE(_core, module) {
   viscull::bind_frame(module);
   viscull::bind_buffer(module);
   viscull::bind_terrain(module);
+  viscull::bind_exact(module);
 }

@@ -30,6 +30,9 @@ class NodeBoxes {
     return inside;
   }
 
+  // Those that a plane passes through.
+  VISCULL_INLINE LaneBits cut_by(int row) const { return ~(abs(center(row)) > radius(row)).bits(); }
+
   // Finds the pixels that each box touches, and its nearest point. Returns those that touch any.
   VISCULL_INLINE LaneBits place(const View& view, Footprints& out) const {
     Float lo[2], hi[2], nearness;

@@ -1,6 +1,8 @@
 // Compiled once for each instruction set, which VISCULL_ISA names.
 #include "frame/kernels.hpp"
 
+#include "exact/sight_lines.hpp"
+#include "exact/sketching.hpp"
 #include "frame/beam_walk.hpp"
 #include "frame/direct.hpp"
 #include "frame/occlusion_walk.hpp"
@@ -27,6 +29,10 @@ extern const Kernels kKernels = {
     .test_rect = rect_shows,
     .test_boxes = test_boxes,
     .merge_buffers = merge_buffers,
+    .walk_unhidden = walk_unhidden,
+    .sketch_object = sketch_object,
+    .finish_sketch = finish_sketch,
+    .is_blocked = is_blocked,
 };
 
 }  // namespace viscull::VISCULL_ISA

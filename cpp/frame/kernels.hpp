@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "exact/sketch.hpp"
 #include "frame/beam.hpp"
 #include "frame/scratch.hpp"
 #include "raster/triangle_list.hpp"
@@ -32,6 +33,11 @@ struct Kernels {
   bool (*test_rect)(Canvas&, const Rect&, float nearness);
   LaneBits (*test_boxes)(Canvas&, const Projection&, const Node&);
   void (*merge_buffers)(DepthBuffer& into, const DepthBuffer& other);
+
+  void (*walk_unhidden)(const World&, const View& whole, Selection, Scratch&);
+  void (*sketch_object)(Scratch&, const Drawn&, Sketch&);
+  void (*finish_sketch)(const DepthBuffer&, Sketch&, Picture&, Buffer<Rect>& in_doubt);
+  bool (*is_blocked)(const Cast&, const World&, const View&, Selection, const SightLine&, Trail&);
 };
 
 // Those that this CPU runs, the best last.

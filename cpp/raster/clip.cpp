@@ -7,6 +7,8 @@
 #include <cmath>
 #include <span>
 
+#include "raster/homogeneous.hpp"
+
 namespace viscull {
 namespace {
 
@@ -102,10 +104,9 @@ class FaceClipper {
   bool add(std::span<const Corner> corners) {
     const bool is_quad = corners.size() == 4;
     const Corner &a = corners[0], &b = corners[1], &c = corners[2];
-    const Vec3 ab = b.position - a.position, ac = c.position - a.position;
-    const Vec3 normal = cross(ab, ac);
-    const double volume = dot(normal, a.position);
-    const double imprecision = noise(corners, ab, ac) / std::abs(volume);
+    const HomogeneousTriangle triangle(a.position, b.position, c.position);
+    const double volume = triangle.volume;
+    const double imprecision = noise(corners, triangle.ab, triangle.ac) / std::abs(volume);
     if (!(imprecision < kWorstPrecision)) {
       out_.in_doubt |= !is_quad;
       return !is_quad;
@@ -116,7 +117,7 @@ class FaceClipper {
       const auto at = [&](size_t step) {
         return corners[(index + step) % corners.size()].position;
       };
-      surface.edges[index] = cross(at(0), at(1) - at(0)) * std::copysign(1, volume);
+      surface.edges[index] = triangle.edge(at(0), at(1));
       if (is_quad && !(dot(surface.edges[index], at(2)) > 0)) return false;
     }
     const bool front = (volume < 0) == counter_clockwise_;
@@ -128,16 +129,9 @@ class FaceClipper {
       outline.cut(surface.edges[index], int(index));
     if (outline.points().empty()) return true;
 
-    // What is linear on the face, divided by w, is linear in the image.
-    const Line over_w = normal * (1 / volume);
-    const Line toward_b = cross(ac, a.position) * (1 / volume);
-    const Line toward_c = cross(a.position, ab) * (1 / volume);
-    const auto in_image = [&](double Corner::* value) {
-      return over_w * a.*value + toward_b * (b.*value - a.*value) +
-             toward_c * (c.*value - a.*value);
-    };
-    surface.nearness = in_image(&Corner::k);
-    const Line near = in_image(&Corner::near);
+    surface.nearness = triangle.in_image(a.k, b.k, c.k);
+    const Line near = triangle.in_image(a.near, b.near, c.near),
+               over_w = triangle.in_image(1, 1, 1);
     const bool crosses_near = std::ranges::any_of(
         corners, [&](const Corner& corner) { return corner.near < view_.near_band; });
     Outline drawn = outline;

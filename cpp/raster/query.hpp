@@ -71,8 +71,13 @@ VISCULL_INLINE bool still_shows(const DepthBuffer& buffer, const Witness& witnes
 
 using SeenPolygon = Polygon<Edges::kWidened>;
 
-VISCULL_INLINE bool shows_in_tile(Canvas& canvas, const SeenPolygon& polygon, int tile,
-                                  Witness& witness) {
+VISCULL_INLINE Float nearest_in_blocks(const SeenPolygon& polygon, const Rect& place) {
+  return polygon.nearest(kInBlock, lane_columns<float, kBlockWidth>() + float(place.left),
+                         lane_rows<float, kBlockHeight>() + float(place.top));
+}
+
+// The pixels of a tile at which a polygon is not known to be hidden.
+VISCULL_INLINE Int showing_in_tile(Canvas& canvas, const SeenPolygon& polygon, int tile) {
   const DepthBuffer& buffer = canvas.buffer;
   const Rect place = buffer.tile_rect(tile);
   ++canvas.work.tiles;
@@ -80,31 +85,31 @@ VISCULL_INLINE bool shows_in_tile(Canvas& canvas, const SeenPolygon& polygon, in
   if (place.right > buffer.width || place.bottom > buffer.height) [[unlikely]] {
     coverage = coverage & rect_coverage({0, 0, buffer.width, buffer.height}, place);
   }
-  const Float nearness =
-      polygon.nearest(kInBlock, lane_columns<float, kBlockWidth>() + float(place.left),
-                      lane_rows<float, kBlockHeight>() + float(place.top));
-  const Int showing = blocks_at(buffer, tile).showing(coverage, nearness);
+  return blocks_at(buffer, tile).showing(coverage, nearest_in_blocks(polygon, place));
+}
+
+VISCULL_INLINE bool shows_in_tile(Canvas& canvas, const SeenPolygon& polygon, int tile,
+                                  Witness& witness) {
+  const Int showing = showing_in_tile(canvas, polygon, tile);
   const LaneBits blocks = (showing != 0).bits();
   if (!blocks) return false;
 
   int32_t pixels[kLanes];
   float nearnesses[kLanes];
   showing.store(pixels);
-  nearness.store(nearnesses);
+  nearest_in_blocks(polygon, canvas.buffer.tile_rect(tile)).store(nearnesses);
   const int block = lowest_bit(blocks);
   witness = {tile, block, pixels[block], nearnesses[block]};
   return true;
 }
 
-VISCULL_INLINE bool polygon_shows(Canvas& canvas, const SeenPolygon& polygon, Witness& witness) {
-  const DepthBuffer& buffer = canvas.buffer;
+// Calls shows(tile) for the tiles that a polygon touches, and whose bound does not hide it, until
+// it returns true.
+template <class AnyPolygon, class Shows>
+VISCULL_INLINE bool any_tile_of(const DepthBuffer& buffer, const AnyPolygon& polygon, Shows shows) {
   const TileRange range = TileRange::of(polygon.box());
   const float nearest = polygon.all.nearest[polygon.lane];
-  ++canvas.work.queries;
-  if (range.is_small()) {
-    return any_open_tile(buffer, polygon.box(), nearest,
-                         [&](int tile) { return shows_in_tile(canvas, polygon, tile, witness); });
-  }
+  if (range.is_small()) return any_open_tile(buffer, polygon.box(), nearest, shows);
   if (!tiles_may_show(buffer, polygon.box(), nearest)) return false;
   Spans spans;
   polygon.find_spans(range.top, spans);
@@ -112,11 +117,16 @@ VISCULL_INLINE bool polygon_shows(Canvas& canvas, const SeenPolygon& polygon, Wi
     const Float bound = load_window(&buffer.bounds[window.first_tile], 1 << buffer.row_shift);
     const Mask behind = polygon.nearest(kInTile, window.x, window.y) < bound;
     for (const int lane : each_lane{unless(behind, window.touched).bits()}) {
-      if (shows_in_tile(canvas, polygon, tile_in_window(buffer, window.first_tile, lane), witness))
-        return true;
+      if (shows(tile_in_window(buffer, window.first_tile, lane))) return true;
     }
     return false;
   });
+}
+
+VISCULL_INLINE bool polygon_shows(Canvas& canvas, const SeenPolygon& polygon, Witness& witness) {
+  ++canvas.work.queries;
+  return any_tile_of(canvas.buffer, polygon,
+                     [&](int tile) { return shows_in_tile(canvas, polygon, tile, witness); });
 }
 
 // Returns `lanes` from the first of canvas.polygons that shows: those before it are hidden.

@@ -39,6 +39,16 @@ class FirstSeen {
   std::vector<uint32_t> slots_;
 };
 
+bool make_a_quad(const Vec3& a, const Vec3& b, const Vec3& c, const Vec3& d) {
+  const Vec3 first = cross(b - a, c - a), second = cross(c - a, d - a);
+  const double alignment = dot(first, second);
+  return alignment > 0 &&
+         alignment * alignment > kSharpestFold * dot(first, first) * dot(second, second) &&
+         dot(cross(b - a, d - a), first) >= 0 && dot(cross(c - b, d - b), first) >= 0;
+}
+
+}  // namespace
+
 // Files repeat a vertex for each normal or texture coordinate, which would conceal shared edges.
 std::vector<Triangle> weld(std::span<const Vec3> vertices, std::span<const Triangle> triangles) {
   using Position = std::array<uint64_t, 3>;
@@ -53,16 +63,6 @@ std::vector<Triangle> weld(std::span<const Vec3> vertices, std::span<const Trian
   });
   return welded;
 }
-
-bool make_a_quad(const Vec3& a, const Vec3& b, const Vec3& c, const Vec3& d) {
-  const Vec3 first = cross(b - a, c - a), second = cross(c - a, d - a);
-  const double alignment = dot(first, second);
-  return alignment > 0 &&
-         alignment * alignment > kSharpestFold * dot(first, first) * dot(second, second) &&
-         dot(cross(b - a, d - a), first) >= 0 && dot(cross(c - b, d - b), first) >= 0;
-}
-
-}  // namespace
 
 std::vector<Face> pair_triangles(std::span<const Vec3> vertices, std::span<const Triangle> unwelded,
                                  std::span<const uint8_t> flags) {
@@ -103,13 +103,13 @@ std::vector<Face> pair_triangles(std::span<const Vec3> vertices, std::span<const
     if (!make_a_quad(vertices[quad[0]], vertices[quad[1]], vertices[quad[2]], vertices[quad[3]]))
       return;
     used[edge / 3] = used[twin / 3] = true;
-    faces.push_back({quad, flags[edge / 3]});
+    faces.push_back({quad, {edge / 3, twin / 3}, flags[edge / 3]});
   };
   for (uint32_t index = 0; index < count; ++index) try_pair(3 * index, true);
   for (uint32_t edge = 0; edge < 3 * count; ++edge) try_pair(edge, false);
   for (uint32_t index = 0; index < count; ++index) {
     const auto [a, b, c] = triangles[index];
-    if (!used[index]) faces.push_back({{a, b, c, c}, flags[index]});
+    if (!used[index]) faces.push_back({{a, b, c, c}, {index, index}, flags[index]});
   }
   return faces;
 }

@@ -13,11 +13,15 @@ using Triangle = std::array<uint32_t, 3>;
 
 // One triangle, or two that share the edge from corner 0 to corner 2.
 struct Face {
-  std::array<uint32_t, 4> corners;  // a lone triangle repeats its last
+  std::array<uint32_t, 4> corners;    // a lone triangle repeats its last
+  std::array<uint32_t, 2> triangles;  // their numbers in the mesh
   uint8_t flags;
 
   bool is_pair() const { return corners[3] != corners[2]; }
 };
+
+// Makes the triangles use the first of the vertices that are equal.
+std::vector<Triangle> weld(std::span<const Vec3> vertices, std::span<const Triangle> triangles);
 
 // Joins neighbours that make a nearly flat, convex quad, and leaves out triangles with no area.
 // `flags` has one FaceFlag set per triangle.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
 
 namespace viscull {
@@ -9,11 +10,31 @@ namespace {
 
 std::atomic<uint64_t> meshes_made;
 
+uint64_t digest_of(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
+                   std::span<const uint8_t> flags, std::span<const Vec3> loose_points) {
+  uint64_t digest = triangles.size();
+  const auto add = [&](const Vec3& point) {
+    for (const double value : point.at) {
+      digest = (digest ^ std::bit_cast<uint64_t>(value)) * 0x9e3779b97f4a7c15;
+      digest ^= digest >> 29;
+    }
+  };
+  for (size_t index = 0; index < triangles.size(); ++index) {
+    digest += flags[index];
+    for (const uint32_t corner : triangles[index]) add(vertices[corner]);
+  }
+  std::ranges::for_each(loose_points, add);
+  return digest;
+}
+
 }  // namespace
 
 Mesh::Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
-           std::span<const uint8_t> flags, std::span<const Vec3> loose_points)
-    : serial_(++meshes_made), triangle_count_(triangles.size()) {
+           std::span<const uint8_t> flags, std::span<const Vec3> loose_points,
+           std::optional<uint64_t> digest)
+    : serial_(++meshes_made),
+      digest_(digest ? *digest : digest_of(vertices, triangles, flags, loose_points)),
+      triangle_count_(triangles.size()) {
   for (const Vec3& point : loose_points) loose_bounds_.include(point);
   bounds_ = loose_bounds_;
   for (const Triangle& triangle : triangles) {
@@ -80,7 +101,7 @@ void Mesh::add_packet(std::span<const Vec3> vertices, std::span<const Face> face
     }
   }
 
-  float stored[2 * 4 * 3 * kLanes];
+  float stored[(2 * 4 * 3 + 2) * kLanes];
   float* offset = stored;
   for (int corner = 0; corner < packet.corners; ++corner) {
     for (int axis = 0; axis < 3; ++axis) {
@@ -93,29 +114,20 @@ void Mesh::add_packet(std::span<const Vec3> vertices, std::span<const Face> face
       }
     }
   }
+  offset = stored + packet.words_before_numbers();
+  for (int half = 0; half < packet.corners - 2; ++half) {
+    for (const Face& face : faces) std::memcpy(offset++, &face.triangles[half], sizeof(uint32_t));
+  }
   const size_t place = packets_.size();
   packets_.resize(place + packet.places());
   packets_[place] = packet;
-  std::memcpy(&packets_[place + 1], stored,
-              sizeof(float) * packet.floats() * (1 + packet.has_residuals));
-}
-
-template <class Visit>
-void Mesh::each_triangle(Visit visit) const {
-  for (size_t place = 0; place < packets_.size(); place += packets_[place].places()) {
-    const Packet& packet = packets_[place];
-    for (int lane = 0; lane < packet.count; ++lane) {
-      const auto at = [&](int corner) { return packet.position(corner, lane); };
-      visit({at(0), at(1), at(2)});
-      if (packet.pairs >> lane & 1) visit({at(0), at(2), at(3)});
-    }
-  }
+  std::memcpy(&packets_[place + 1], stored, sizeof(float) * packet.words());
 }
 
 Box Mesh::exact_bounds(const Affine& transform) const {
   if (packets_.empty()) return transform(bounds_);
   Box box = transform(loose_bounds_);
-  each_triangle([&](std::initializer_list<Vec3> corners) {
+  each_triangle([&](const auto& corners, uint32_t, uint8_t) {
     for (const Vec3& corner : corners) box.include(transform(corner));
   });
   return box;
@@ -123,8 +135,36 @@ Box Mesh::exact_bounds(const Affine& transform) const {
 
 std::vector<Vec3> Mesh::corners() const {
   std::vector<Vec3> points;
-  each_triangle([&](std::initializer_list<Vec3> corners) { points.insert(points.end(), corners); });
+  each_triangle([&](const auto& corners, uint32_t, uint8_t) {
+    points.insert(points.end(), corners.begin(), corners.end());
+  });
   return points;
+}
+
+Mesh::Parts Mesh::parts() const {
+  // Triangles with no area were not kept. A line across the bounds stands for each.
+  std::vector<Vec3> corners{bounds_.lo, bounds_.hi};
+  Parts parts{.triangles = std::vector(triangle_count_, Triangle{0, 1, 1}),
+              .flags = std::vector<uint8_t>(triangle_count_)};
+  each_triangle([&](const auto& points, uint32_t number, uint8_t flags) {
+    const auto first = uint32_t(corners.size());
+    corners.insert(corners.end(), points.begin(), points.end());
+    parts.triangles[number] = {first, first + 1, first + 2};
+    parts.flags[number] = flags;
+  });
+  parts.triangles = weld(corners, parts.triangles);
+  std::vector<uint32_t> places(corners.size(), UINT32_MAX);
+  for (Triangle& triangle : parts.triangles) {
+    for (uint32_t& corner : triangle) {
+      if (places[corner] == UINT32_MAX) {
+        places[corner] = uint32_t(parts.vertices.size());
+        parts.vertices.push_back(corners[corner]);
+      }
+      corner = places[corner];
+    }
+  }
+  if (has_loose_parts()) parts.loose_points = {loose_bounds_.lo, loose_bounds_.hi};
+  return parts;
 }
 
 }  // namespace viscull

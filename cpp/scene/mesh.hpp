@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -12,13 +13,17 @@ namespace viscull {
 class Mesh {
  public:
   // `flags` has one FaceFlag set per triangle. `loose_points` are the vertices of lines and points.
+  // One that is made again from `parts()` is given its old digest.
   Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
-       std::span<const uint8_t> flags, std::span<const Vec3> loose_points);
+       std::span<const uint8_t> flags, std::span<const Vec3> loose_points,
+       std::optional<uint64_t> digest = {});
   Mesh(const Mesh&) = delete;
 
   Shape shape() const;
   // Counts from 1 in the order of making.
   uint64_t serial() const { return serial_; }
+  // Of all that it was made from.
+  uint64_t digest() const { return digest_; }
   size_t triangle_count() const { return triangle_count_; }
   bool occludes() const { return occludes_; }
   // Lines or points, for which only the bounds can speak.
@@ -30,14 +35,34 @@ class Mesh {
   // Three corners for each triangle that has an area, in no set order.
   std::vector<Vec3> corners() const;
 
- private:
+  // Triangles keep their numbers and their winding, but may begin at another corner.
+  struct Parts {
+    std::vector<Vec3> vertices, loose_points;
+    std::vector<Triangle> triangles;
+    std::vector<uint8_t> flags;
+  };
+  Parts parts() const;
+
+  // Calls visit(corners, number, flags) for each triangle that has an area.
   template <class Visit>
-  void each_triangle(Visit visit) const;
+  void each_triangle(Visit visit) const {
+    for (size_t place = 0; place < packets_.size(); place += packets_[place].places()) {
+      const Packet& packet = packets_[place];
+      for (int lane = 0; lane < packet.count; ++lane) {
+        const auto at = [&](int corner) { return packet.position(corner, lane); };
+        for (int half = 0; half <= (packet.pairs >> lane & 1); ++half)
+          visit(std::array{at(0), at(1 + half), at(2 + half)}, packet.triangle(half, lane),
+                packet.flags(lane));
+      }
+    }
+  }
+
+ private:
   void add_packet(std::span<const Vec3> vertices, std::span<const Face> faces, const Box& box);
 
   std::vector<Packet> packets_;  // each followed by its offsets
   std::vector<Node> nodes_;
-  uint64_t serial_;
+  uint64_t serial_, digest_;
   size_t triangle_count_;
   bool occludes_ = false;
   Box bounds_ = Box::nothing();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "bvh/tree.hpp"
 
@@ -26,7 +27,7 @@ struct Faces {
 };
 
 // A cluster of faces. Their corners follow it in memory, as [corner][axis][lane] offsets from its
-// origin, so they load with no gather.
+// origin, so they load with no gather. Last come their triangles' numbers in the mesh.
 struct alignas(64) Packet : Faces {
   uint8_t corners;     // 3 if no face is a pair, else 4
   bool has_residuals;  // whether the offsets are followed by what rounding them to float32 lost
@@ -35,9 +36,17 @@ struct alignas(64) Packet : Faces {
 
   VISCULL_INLINE int floats() const { return corners * 3 * count; }
 
-  // Offsets take up whole places in a mesh's array of packets.
-  VISCULL_INLINE int places() const {
-    return 1 + (floats() * (1 + has_residuals) + kLanes - 1) / kLanes;
+  VISCULL_INLINE int words_before_numbers() const { return floats() * (1 + has_residuals); }
+  VISCULL_INLINE int words() const { return words_before_numbers() + (corners - 2) * count; }
+
+  // What follows takes up whole places in a mesh's array of packets.
+  VISCULL_INLINE int places() const { return 1 + (words() + kLanes - 1) / kLanes; }
+
+  // `half` is 1 for the second triangle of a pair.
+  VISCULL_INLINE uint32_t triangle(int half, int lane) const {
+    uint32_t number;
+    memcpy(&number, row(0, 0) + words_before_numbers() + half * count + lane, sizeof number);
+    return number;
   }
 
   VISCULL_INLINE const float* row(int corner, int axis) const {

@@ -366,6 +366,17 @@ VISCULL_INLINE Lanes<T> lane_rows() {
   return Lanes<T>::load(kValues);
 }
 
+// The same for two rows of eight.
+VISCULL_INLINE Float half_block_columns() {
+  static constexpr float kValues[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 0, 1, 2, 3, 4, 5, 6, 7};
+  return Float::load(kValues);
+}
+
+VISCULL_INLINE Float half_block_rows() {
+  static constexpr float kValues[kLanes] = {0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1, 1, 1};
+  return Float::load(kValues);
+}
+
 template <class T>
 VISCULL_INLINE Lanes<T> lane_numbers() {
   static constexpr T kValues[kLanes] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};

@@ -132,4 +132,10 @@ struct Affine {
 
 inline constexpr Affine kIdentity = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}, {0, 0, 0}};
 
+// Takes the cube from -1 to 1 to a box.
+VISCULL_INLINE Affine from_unit_cube(const Box& box) {
+  const Vec3 extent = box.extent();
+  return {{{extent[0], 0, 0}, {0, extent[1], 0}, {0, 0, extent[2]}}, box.center()};
+}
+
 }  // namespace viscull

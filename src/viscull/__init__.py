@@ -11,6 +11,7 @@ from viscull._scene import Scene
 from viscull._simd import simd, simd_available
 from viscull._terrain import Terrain
 from viscull._visible import Group, Stats, Visible
+from viscull.exact._render import Rendering, render, visible_points
 from viscull.io import FormatError, load, load_cameras, load_terrain
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "Light",
     "Mesh",
     "OcclusionBuffer",
+    "Rendering",
     "Scene",
     "Stats",
     "Terrain",
@@ -32,6 +34,8 @@ __all__ = [
     "load",
     "load_cameras",
     "load_terrain",
+    "render",
     "simd",
     "simd_available",
+    "visible_points",
 ]

@@ -179,6 +179,11 @@ def layer_masks(name: str, value: ArrayLike, *shapes: Shape) -> Ids:
     return _unsigned(name, array, "which has more than 32 bits").reshape(-1)
 
 
+def layer_mask(name: str, layers: int | None) -> int:
+    """None stands for all."""
+    return 2**32 - 1 if layers is None else int(layer_masks(name, layers, ())[0])
+
+
 def affine(name: str, value: ArrayLike | None, *shapes: Shape) -> Floats:
     """Transforms as the core takes them, (n, 4, 3): three rows, then the translation."""
     if value is None:

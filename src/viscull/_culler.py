@@ -15,8 +15,6 @@ from viscull._light import Light
 from viscull._scene import Scene
 from viscull._visible import STAGES, Visible
 
-_ALL_LAYERS = 2**32 - 1
-
 
 class Culler:
     """Says which objects of a scene a camera may see.
@@ -79,7 +77,7 @@ class Culler:
         self._native: _core.Culler = _core.Culler(
             self._scene,
             _checks.flag("occlusion", occlusion),
-            min(int(threads), _usable_cores()),
+            min(int(threads), usable_cores()),
             budget,
             _checks.merge_rule(merge),
             scale,
@@ -101,7 +99,9 @@ class Culler:
             Sorts the ids by mesh and level of detail, for `Visible.groups`.
         """
         grouped = grouped is not False and _checks.flag("grouped", grouped)
-        ids, answer = self._native.cull(_views(camera), _mask("layers", layers), grouped)
+        ids, answer = self._native.cull(
+            _views(camera), _checks.layer_mask("layers", layers), grouped
+        )
         return Visible(self._scene, ids, answer, grouped)
 
     def explain(
@@ -112,7 +112,9 @@ class Culler:
         In order, those are "removed", "disabled", "frustum", "layers", "distance", "size", "globe",
         "horizon" and "occlusion".
         """
-        return np.array(STAGES)[self._native.explain(_views(camera), _mask("layers", layers))]
+        return np.array(STAGES)[
+            self._native.explain(_views(camera), _checks.layer_mask("layers", layers))
+        ]
 
     def shadow_casters(
         self,
@@ -141,8 +143,10 @@ class Culler:
         """
         native = _checks.instance("light", light, Light)._native
         reach = _checks.length("margin", margin)
-        seen = _mask("layers", layers)
-        casting = seen if caster_layers is None else _mask("caster_layers", caster_layers)
+        seen = _checks.layer_mask("layers", layers)
+        casting = (
+            seen if caster_layers is None else _checks.layer_mask("caster_layers", caster_layers)
+        )
         grouped = _checks.flag("grouped", grouped)
         ids, answer = self._native.find_casters(
             _views(camera), seen, grouped, native, reach, casting
@@ -167,9 +171,5 @@ def _views(camera: Camera | Iterable[Camera]) -> list[_core.View]:
     return [_checks.instance("camera", each, Camera)._view for each in cameras]
 
 
-def _mask(name: str, layers: int | None) -> int:
-    return _ALL_LAYERS if layers is None else int(_checks.layer_masks(name, layers, ())[0])
-
-
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

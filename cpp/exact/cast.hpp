@@ -1,0 +1,50 @@
+#pragma once
+
+#include "exact/sketch.hpp"
+#include "frame/detail.hpp"
+
+namespace viscull {
+
+// What is drawn.
+struct Choices {
+  uint32_t layers;
+  bool transparent, bounds;
+};
+
+// An object as it is drawn, which outlasts changes to its scene.
+struct Actor {
+  Drawn drawn;
+  MeshPointer mesh;  // null if it is not drawn
+};
+
+// Says what one view draws for each object. The scene must be held still.
+class Cast {
+ public:
+  Cast(const Scene& scene, const View& view, const Choices& choices)
+      : scene(scene),
+        view(view),
+        choices(choices),
+        world(scene.world()),
+        detail(scene, {&view, 1}, 0, no_memories_) {}
+
+  Drawn drawn(uint32_t id) const;
+  Actor actor(uint32_t id) const;
+
+ private:
+  const Mesh* mesh_of(uint32_t id) const;
+  const MeshPointer& level_of(uint32_t id) const;
+
+  std::vector<Memory> no_memories_;
+
+ public:
+  const Scene& scene;
+  const View& view;
+  const Choices choices;
+  const World world;
+  const Detail detail;
+};
+
+// From -1 to 1, with fronts outside.
+const Mesh& unit_cube();
+
+}  // namespace viscull

@@ -1,0 +1,1 @@
+"""Exact answers. Import them from `viscull` itself."""

@@ -1,0 +1,173 @@
+"""What one camera sees, pixel by pixel."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from viscull import _checks, _core
+from viscull._camera import Camera
+from viscull._checks import Floats, Ids
+from viscull._mesh import Mesh
+from viscull._scene import Scene
+
+# Points in one native call, which bounds the wait for Ctrl-C.
+_BATCH = 1 << 16
+
+
+class Rendering:
+    """What `render` saw, in the scene as it then was. Each array is made when it is first read.
+
+    Images are (height, width), and the other arrays are indexed by object id. A box is (left, top,
+    right, bottom) in pixels, where the whole image is (0, 0, width, height).
+    """
+
+    def __init__(self, scene: _core.Scene, camera: Camera, choices: _core.Choices) -> None:
+        self._scene, self._shape = scene, camera.size[::-1]
+        self._native = _core.Rendering(scene, camera._view, choices)
+
+    @cached_property
+    def objects(self) -> NDArray[np.int32]:
+        """The id of the object at each pixel, or -1."""
+        self._native.paint_objects(image := np.full(self._shape, -1, np.int32))
+        return image
+
+    @cached_property
+    def triangles(self) -> NDArray[np.int32]:
+        """The number of the triangle at each pixel, within the mesh that was drawn, or -1."""
+        self._native.paint_triangles(image := np.full(self._shape, -1, np.int32))
+        return image
+
+    @cached_property
+    def depth(self) -> NDArray[np.float32]:
+        """The distance along `camera.forward` at each pixel, or infinity."""
+        self._native.paint_depth(image := np.full(self._shape, np.inf, np.float32))
+        return image
+
+    @cached_property
+    def pixel_counts(self) -> NDArray[np.int64]:
+        """How many pixels show each object."""
+        counts, (ids, pixels) = np.zeros(self._native.id_limit(), np.int64), self._native.counts().T
+        counts[ids] = pixels
+        return counts
+
+    @cached_property
+    def boxes(self) -> NDArray[np.int32]:
+        """(n, 4): round the pixels that show each object. Zeros if there are none."""
+        return self._native.rects()
+
+    @property
+    def silhouette_counts(self) -> NDArray[np.int64]:
+        """How many pixels of the image would show each object if it were alone."""
+        return self._silhouettes[0]
+
+    @cached_property
+    def visible_shares(self) -> Floats:
+        """`pixel_counts` over `silhouette_counts`, or 0 for an object that is not in the image."""
+        return self.pixel_counts / np.maximum(self.silhouette_counts, 1)
+
+    @property
+    def full_boxes(self) -> Floats:
+        """(n, 4): round all of each object that is beyond the near plane, hidden or not.
+
+        They may reach outside the image, and are NaN for an object that is not in it.
+        """
+        return self._silhouettes[1]
+
+    @property
+    def truncated(self) -> NDArray[np.bool_]:
+        """Whether each object is in the image, and is cut by its edge or by the near plane."""
+        return self._silhouettes[2]
+
+    @cached_property
+    def _silhouettes(self) -> tuple[NDArray[np.int64], Floats, NDArray[np.bool_]]:
+        return self._native.silhouettes(self._scene)
+
+    def visible_triangles(self, of: Mesh | ArrayLike) -> Ids:
+        """The numbers of the triangles that have a pixel, in rising order.
+
+        `of` is a mesh, for all the objects that are drawn with it, or one or more ids.
+        """
+        if isinstance(of, Mesh):
+            return self._native.triangles_of(self._native.ids_drawn_with(self._scene, of._native))
+        if ((ids := _checks.ids(of)) >= self._native.id_limit()).any():
+            raise ValueError(f"of holds the id {ids.max()}, which is not in the scene")
+        return self._native.triangles_of(ids)
+
+    def __repr__(self) -> str:
+        height, width = self._shape
+        return f"<Rendering: {len(self._native.counts())} objects in {width}x{height}>"
+
+
+def render(
+    scene: Scene,
+    camera: Camera,
+    *,
+    layers: int | None = None,
+    draw_transparent: bool = True,
+    draw_bounds: bool = False,
+) -> Rendering:
+    """Finds the nearest surface at each pixel centre, as a ray through it would.
+
+    Back faces are drawn unless a mesh has `two_sided=False`. Limits and levels of detail apply as
+    in `Culler.cull`, but terrain is always drawn at its finest.
+
+    Parameters
+    ----------
+    layers
+        A mask of 32 bits. Objects in none of these layers are not drawn.
+    draw_transparent
+        True draws triangles that are not opaque like any others, so they hide what is behind them.
+        False leaves them out.
+    draw_bounds
+        True draws the objects from `add_boxes` and `add_spheres` as solids. False leaves them out.
+    """
+    return Rendering(
+        _checks.instance("scene", scene, Scene)._native,
+        _checks.instance("camera", camera, Camera),
+        choices(layers, draw_transparent, draw_bounds),
+    )
+
+
+def visible_points(
+    scene: Scene,
+    camera: Camera,
+    points: ArrayLike,
+    *,
+    tolerance: float = 0,
+    layers: int | None = None,
+    draw_transparent: bool = True,
+    draw_bounds: bool = False,
+) -> NDArray[np.bool_]:
+    """For each of (n, 3) points, whether it is in view with nothing before it that `render` draws.
+
+    Each has a ray of its own, so the answer does not depend on the pixels. A surface does not hide
+    the points on it: those within 1/32 of a pixel's width of a triangle's plane, or within the
+    rounding of the points' dtype.
+
+    Parameters
+    ----------
+    tolerance
+        How much farther from it they may be, in the world's units. A scan's noise needs this.
+    """
+    native, view = (
+        _checks.instance("scene", scene, Scene)._native,
+        _checks.instance("camera", camera, Camera)._view,
+    )
+    places = _checks.floats("points", points, (None, 3), (3,)).reshape(-1, 3)
+    dtype = np.asarray(points).dtype
+    rounding = 2 * float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
+    options = choices(layers, draw_transparent, draw_bounds)
+    reach = _checks.length("tolerance", tolerance)
+    batches = np.split(places, range(_BATCH, len(places), _BATCH))
+    return np.concatenate(
+        [_core.find_seen(native, view, options, each, reach, rounding) for each in batches]
+    )
+
+
+def choices(layers: int | None, draw_transparent: bool, draw_bounds: bool) -> _core.Choices:
+    return _core.Choices(
+        _checks.layer_mask("layers", layers),
+        _checks.flag("draw_transparent", draw_transparent),
+        _checks.flag("draw_bounds", draw_bounds),
+    )
