@@ -39,14 +39,16 @@ def test_north_stays_north_and_heights_lie_at_their_pixels_centres(tmp_path):
     assert vc.load_terrain(path).cell_size == (30, 20)
 
 
-@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:2229"])
+@pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857", "EPSG:3395", "EPSG:4087", "EPSG:2229"])
 def test_degrees_and_feet_become_metres(tmp_path, crs):
     [x], [y] = project("EPSG:4326", crs, [-118], [34])
     step = 0.001 if crs == "EPSG:4326" else 100
     path = geotiff(tmp_path / "map.tif", crs=crs, transform=Affine(step, 0, x, 0, -step, y))
     local = "+proj=aeqd +lat_0=34 +lon_0=-118 +datum=WGS84"
     xs, ys = project(crs, local, [x + step, x], [y, y + step])
-    assert vc.load_terrain(path).cell_size == pytest.approx(np.hypot(xs, ys), rel=1e-3)
+    assert vc.load_terrain(path, height_scale=1).cell_size == pytest.approx(
+        np.hypot(xs, ys), rel=1e-3
+    )
 
 
 def test_a_band_s_scale_offset_and_unit_apply(tmp_path):
@@ -55,6 +57,28 @@ def test_a_band_s_scale_offset_and_unit_apply(tmp_path):
         file.scales, file.offsets, file.units = [0.5], [100], ["ft"]
     expected = (np.where(GRID == 50, np.nan, GRID)[::-1] * 0.5 + 100) * 0.3048
     assert np.allclose(vc.load_terrain(path).heights, expected, equal_nan=True)
+
+
+@pytest.mark.parametrize(("unit", "metres"), [("cm", 0.01), ("Foot_US", 0.3048006), ("metre", 1)])
+def test_heights_become_metres(tmp_path, unit, metres):
+    with rasterio.open(path := geotiff(tmp_path / "map.tif"), "r+") as file:
+        file.units = [unit]
+    assert vc.load_terrain(path).heights.max() == pytest.approx(60 * metres)
+
+
+def test_degrees_are_those_of_the_file_s_own_planet(tmp_path):
+    placing = Affine(0.01, 1e-14, 0, 0, -0.01, 0)
+    path = geotiff(tmp_path / "moon.tif", crs="IAU_2015:30100", transform=placing)
+    assert vc.load_terrain(path).cell_size == pytest.approx((303.2, 303.2), abs=0.1)
+
+
+@pytest.mark.parametrize("void", [np.int16(32767), np.int32(-(2**31)), np.float32(-3.4028235e38)])
+def test_the_value_that_a_warning_names_settles_it(tmp_path, void):
+    path = geotiff(tmp_path / "map.tif", np.where(GRID == 10, void, GRID)[None])
+    with pytest.warns(UserWarning, match="set nodata") as caught:
+        vc.load_terrain(path)
+    named = float(re.search(r"such as (\S+)", str(caught[0].message))[1])
+    assert np.isnan(vc.load_terrain(path, nodata=named).heights).sum() == 1
 
 
 def test_several_bands_need_a_choice(tmp_path):
@@ -105,6 +129,8 @@ NODATA_value -1
         ASCII + "\n\n",
         "\n" + ASCII.replace("\n", "\n\n"),
         "\ufeff" + ASCII,
+        ASCII.replace("4 -1", "4 -nan").replace("6.1", "6,1") + "\x1a",
+        ASCII.replace("-1", "null").replace("cellsize", "byteorder LSBFIRST\ncellsize"),
     ],
 )
 def test_an_ascii_grid_reads_however_it_was_saved(tmp_path, text):
@@ -117,7 +143,10 @@ def test_an_ascii_grid_reads_however_it_was_saved(tmp_path, text):
 def test_an_ascii_grid_takes_its_unit_from_the_file_beside_it(tmp_path):
     (tmp_path / "map.asc").write_text(ASCII)
     (tmp_path / "map.prj").write_text(rasterio.CRS.from_epsg(2229).to_wkt(version="WKT1_ESRI"))
-    assert vc.load_terrain(tmp_path / "map.asc").cell_size == pytest.approx((3.048, 3.048), 1e-5)
+    with pytest.warns(UserWarning, match="foot.*set height_scale"):
+        assert vc.load_terrain(tmp_path / "map.asc").cell_size[0] == pytest.approx(3.048, 1e-5)
+    (tmp_path / "map.prj").write_text(rasterio.CRS.from_string("EPSG:2229+6360").to_wkt())
+    assert vc.load_terrain(tmp_path / "map.asc").heights[1, 0] == pytest.approx(0.3048, 1e-5)
 
 
 @pytest.mark.parametrize("fault", ["n/a", "6 7", "-"])
@@ -128,14 +157,17 @@ def test_an_ascii_grid_with_a_stray_word_is_refused(tmp_path, fault):
 
 
 def test_an_array_reads_as_a_picture_does(tmp_path):
-    np.save(tmp_path / "map.npy", GRID)
-    assert np.array_equal(vc.load_terrain(tmp_path / "map.npy", cell_size=2).heights, GRID[::-1])
+    for array in (GRID, GRID[None], GRID[..., None]):
+        np.save(tmp_path / "map.npy", array)
+        assert np.array_equal(
+            vc.load_terrain(tmp_path / "map.npy", cell_size=2).heights, GRID[::-1]
+        )
     np.save(tmp_path / "objects.npy", np.array([{}]))
     with pytest.raises(vc.FormatError, match="pickle"):
         vc.load_terrain(tmp_path / "objects.npy")
 
 
-@pytest.mark.parametrize("name", ["map.tif", "map.hgt", "map.asc", "map.png", "map.npy", "map.txt"])
+@pytest.mark.parametrize("name", ["map.tif", "map.hgt", "map.asc", "map.png", "map.npy", "map.xyz"])
 def test_a_missing_or_broken_file_is_named(tmp_path, name):
     for content in (None, b"", b"no heights here"):
         if content is not None:

@@ -189,6 +189,18 @@ def test_tiles_stream_in_and_out_and_hide_as_one():
         scene.remove(ids)
 
 
+def test_a_crack_between_tiles_lets_rays_through():
+    raised = vc.Terrain(np.full((65, 89), 10), 1, origin=(40, -32, 0))
+    scene, _ = with_bush(ridge((0, 41), height=0), raised)
+    assert bush_stage(scene) == "visible"
+
+
+def test_a_lake_on_the_same_grid_does_not_stop_the_ground_from_hiding():
+    lake = vc.Terrain(np.full((65, 129), 0.5), 1, origin=(0, -32, 0))
+    assert bush_stage(with_bush(ridge(), lake)[0]) == "horizon"
+    assert bush_stage(with_bush(lake, ridge())[0]) == "occlusion"
+
+
 def test_an_edit_reaches_every_scene_but_no_reused_id():
     terrain = ridge(height=0)
     (first, [ids]), (second, _) = with_bush(terrain), with_bush(terrain, chunk_size=7)

@@ -28,6 +28,39 @@ std::optional<Ground::Member> Ground::member_for(uint32_t id, const Patch& patch
   return member;
 }
 
+// Whether it has other heights in a cell that the ground has already, as a lake's surface does.
+bool Ground::clashes(const Member& member) const {
+  const auto on_grid = [](const Member& each) {
+    const auto [left, top, right, bottom] = each.patch->range;
+    return CellRange{left + each.shift[0], top + each.shift[1], right + each.shift[0],
+                     bottom + each.shift[1]};
+  };
+  const auto height = [&](const Member& each, int column, int row) {
+    const Facets cell = each.patch->cell(column - each.shift[0], row - each.shift[1]);
+    return cell.is_whole() ? cell.first + each.patch->lattice.origin[lattice_.up] : NAN;
+  };
+  const double seam = kSeam * std::min(lattice_.cell[0], lattice_.cell[1]);
+  const CellRange own = on_grid(member);
+  for (int top = own.top & -kSide; top < own.bottom; top += kSide) {
+    for (int left = own.left & -kSide; left < own.right; left += kSide) {
+      const auto found = pages_.find(key_of(left, top));
+      if (found == pages_.end()) continue;
+      for (const Member& other : found->second.members) {
+        const CellRange its = on_grid(other);
+        for (int row = std::max({top, own.top, its.top});
+             row < std::min({top + kSide, own.bottom, its.bottom}); ++row) {
+          for (int column = std::max({left, own.left, its.left});
+               column < std::min({left + kSide, own.right, its.right}); ++column) {
+            if (std::abs(height(member, column, row) - height(other, column, row)) > seam)
+              return true;
+          }
+        }
+      }
+    }
+  }
+  return false;
+}
+
 // A page's rims depend on the ring of cells round it, and their cracks on the ring round that.
 template <class Visit>
 void Ground::each_page_near(const Member& member, Visit visit) {
@@ -47,7 +80,7 @@ void Ground::each_page_near(const Member& member, Visit visit) {
 // If memory runs out in one of these, it may be called again.
 bool Ground::add(uint32_t id, const PatchPointer& patch) {
   const std::optional<Member> member = member_for(id, *patch);
-  if (!member) return false;
+  if (!member || clashes(*member)) return false;
   patches_[id] = patch;
   exact_count_ += patch->max_error == 0;
   each_page_near(*member, [&](Page& page) { page.members.push_back(*member); });

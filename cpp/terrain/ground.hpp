@@ -24,7 +24,7 @@ class Ground {
  public:
   explicit Ground(const Lattice& lattice) : lattice_(lattice) {}
 
-  // Returns false if the patch is on another lattice.
+  // Returns false if the patch is on another lattice, or lies over or under this ground.
   bool add(uint32_t id, const PatchPointer& patch);
   void remove(uint32_t id);
   // After those, this must be called before anything below.
@@ -66,6 +66,7 @@ class Ground {
     return uint64_t(uint32_t(row >> kShift)) << 32 | uint32_t(column >> kShift);
   }
   std::optional<Member> member_for(uint32_t id, const Patch& patch) const;
+  bool clashes(const Member& member) const;
   template <class Visit>
   void each_page_near(const Member& member, Visit visit);
   void renew(Page& page) const;

@@ -93,7 +93,8 @@ class Scene:
         Parameters
         ----------
         max_error
-            How far the ground that you draw may lie below the heights. See `Chunk.error`.
+            How far the ground that you draw may lie below the heights. See `Chunk.error`. The
+            eye must stay above that ground, so draw the finest level near it.
         """
         error = _checks.length("max_error", max_error)
         chunks = _checks.instance("terrain", terrain, Terrain).chunks(chunk_size)

@@ -161,24 +161,33 @@ class Terrain:
         if np.isnan(self.height_at(place)):
             raise ValueError(f"observer is at {place}, which is off the map or over a hole")
 
-        rows, columns = np.arange(len(self.heights))[:, None], np.arange(self.heights.shape[1])
-        across, down = (eye[axis] - self._origin[axis] for axis in self._axes[:2])
-        squares = (columns * self._cell_size[0] - across) ** 2 + (
-            rows * self._cell_size[1] - down
+        center = (eye - self._origin)[self._axes[:2]]
+        rows, columns = window = self._window(center, reach)
+        squares = (np.r_[columns] * self._cell_size[0] - center[0]) ** 2 + (
+            np.r_[rows][:, None] * self._cell_size[1] - center[1]
         ) ** 2
-        ground = self
+        heights, ground = self.heights[window], self
         if (radius := _radius(curvature)) < math.inf:
-            sunk = self.heights - squares / (2 * radius)
-            ground = Terrain(sunk, self._cell_size, origin=self._origin, up=self._up)
+            heights = heights - squares / (2 * radius)
+            corner = self._in_world(rows.start, columns.start, 0)
+            ground = Terrain(heights, self._cell_size, origin=corner, up=self._up)
         eye[self._axes[2]] = ground.height_at(place) + above_eye
 
-        seen = (squares <= reach * reach) & ~np.isnan(ground.heights)
-        wanted = np.flatnonzero(seen)
+        seen = np.zeros(self.heights.shape, bool)
+        wanted = np.flatnonzero((squares <= reach * reach) & ~np.isnan(heights))
         for batch in np.split(wanted, range(_BATCH, len(wanted), _BATCH)):
-            row, column = np.divmod(batch, seen.shape[1])
-            targets = self._in_world(row, column, ground.heights[row, column] + above_target)
-            seen[row, column] = ground.line_of_sight(eye, targets)
-        return np.asarray(seen)
+            row, column = np.divmod(batch, heights.shape[1])
+            targets = self._in_world(
+                row + rows.start, column + columns.start, heights[row, column] + above_target
+            )
+            seen[window][row, column] = ground.line_of_sight(eye, targets)
+        return seen
+
+    def _window(self, center: Floats, reach: float) -> tuple[slice, slice]:
+        """The rows and columns of all cells within reach of a place, which is about the origin."""
+        ends = (center + np.array([[-reach], [reach]])) / self._cell_size + [[-1], [3]]
+        (left, top), (right, bottom) = ends.clip(0, self.heights.shape[::-1]).astype(int).tolist()
+        return slice(top, bottom), slice(left, right)
 
     def _in_world(self, rows: ArrayLike, columns: ArrayLike, heights: ArrayLike) -> Floats:
         dx, dy = self._cell_size

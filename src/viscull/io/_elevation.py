@@ -1,6 +1,5 @@
 """Elevation models, through rasterio."""
 
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,17 +12,33 @@ from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks
 from viscull._checks import Axis, Floats
-from viscull._globe import Globe
 from viscull._terrain import Terrain
 from viscull.io._files import PathLike, as_path, reading
 from viscull.io._tidying import tidied
+from viscull.io._units import cell_in_metres, height_unit
 
 # Naming the driver keeps GDAL from following a file that only points at others.
-_DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".hgt": "SRTMHGT", ".asc": "AAIGrid", ".png": "PNG"}
-_FEET = {"ft": 0.3048, "foot": 0.3048, "feet": 0.3048, "us survey foot": 1200 / 3937}
+_DRIVERS = {
+    ".tif": "GTiff",
+    ".tiff": "GTiff",
+    ".hgt": "SRTMHGT",
+    ".asc": "AAIGrid",
+    ".txt": "AAIGrid",
+    ".png": "PNG",
+}
 # Values that files use for a void without saying so. So is any beyond 1e30 in size.
-_USUAL_VOIDS = (-32768, -32767, -9999, -99999, -999999)
-_WEB_MERCATOR = 3857
+_USUAL_VOIDS = (
+    -32768,
+    -32767,
+    -9999,
+    float(np.float32(-9999.9)),
+    -9999.9,
+    -99999,
+    -999999,
+    -(2**31),
+)
+# These are as well, except in a picture, whose peaks they are.
+_HIGH_VOIDS = (32767, 65535)
 
 
 @dataclass
@@ -33,7 +48,6 @@ class Elevation:
     heights: Floats
     transform: Any = None  # from a pixel's column and row to the file's coordinates
     crs: Any = None
-    has_units: bool = True
     guesses: dict[str, str] = field(default_factory=dict)  # by the option that settles each
 
     @property
@@ -101,8 +115,8 @@ def read_terrain(
 
     with reading(path):
         elevation = _read(path, band, scale, nodata)
-        if not elevation.has_units and scale is None:
-            elevation.guesses["height_scale"] = "it has no scale, so its values are the heights"
+        if scale is not None:
+            elevation.guesses.pop("height_scale", None)
         if elevation.transform is None and given is None:
             elevation.guesses["cell_size"] = "it has no cell size, so that is 1"
         sizes, (east, north) = (given, (0.0, 0.0)) if given else _placing(elevation, degrees)
@@ -169,7 +183,9 @@ def _read(path: Path, band: int | None, scale: float | None, nodata: float | Non
             array = np.lib.format.read_array(file, allow_pickle=False)
         if array.ndim not in (2, 3) or array.dtype.kind not in "iuf":
             raise ValueError(f"it must hold a grid of numbers, not {array.dtype} of {array.shape}")
-        values = _chosen(np.ma.asarray(np.moveaxis(np.atleast_3d(array), 2, 0)), band)
+        array = np.atleast_3d(array)
+        bands = array if len(array) < array.shape[2] else np.moveaxis(array, 2, 0)
+        values = _chosen(np.ma.asarray(bands), band)
         elevation = Elevation(np.empty(0))
     elif suffix in _DRIVERS:
         values, elevation, own_scale, offset = _read_raster(path, _DRIVERS[suffix], band)
@@ -177,15 +193,16 @@ def _read(path: Path, band: int | None, scale: float | None, nodata: float | Non
         raise ValueError(f"an elevation model's name must end in {', '.join(_DRIVERS)} or .npy")
 
     heights = np.ma.filled(values.astype(np.float64), np.nan)
+    is_huge = np.abs(heights) > 1e30
+    usual = _USUAL_VOIDS + (_HIGH_VOIDS if elevation.crs and suffix != ".png" else ())
     if nodata is not None:
         with np.errstate(over="ignore"):
-            heights[
-                heights == (values.dtype.type(nodata) if values.dtype.kind == "f" else nodata)
-            ] = np.nan
-    elif (is_void := np.isin(heights, _USUAL_VOIDS) | (np.abs(heights) > 1e30)).any():
+            stored = values.dtype.type(nodata) if values.dtype.kind == "f" else nodata
+        heights[is_huge | (heights == stored)] = np.nan
+    elif (is_void := is_huge | np.isin(heights, usual)).any():
         elevation.guesses["nodata"] = (
-            f"{is_void.sum():,} values such as {heights[is_void][0]:g} are not marked as no-data, "
-            "and were taken for holes"
+            f"{is_void.sum():,} values such as {heights[is_void][0]:.10g} are not marked as "
+            "no-data, and were taken for holes"
         )
         heights[is_void] = np.nan
     elevation.heights = heights * (own_scale if scale is None else scale) + offset
@@ -209,9 +226,12 @@ def _read_raster(path: Path, driver: str, band: int | None) -> tuple[Any, Elevat
         if kinds[number] == "palette":
             values = _greys(values, file.colormap(number + 1))
         transform = None if file.transform.is_identity else file.transform
-        unit = _FEET.get((file.units[number] or "").lower(), 1)
-        has_units = driver != "PNG" and (transform is not None or values.dtype.kind == "f")
-        elevation = Elevation(np.empty(0), transform, file.crs, has_units)
+        elevation = Elevation(np.empty(0), transform, file.crs)
+        unit, doubt = height_unit(file.units[number], file.crs)
+        if driver == "PNG" or (transform is None and values.dtype.kind != "f"):
+            doubt = "it has no scale, so its values are the heights"
+        if doubt:
+            elevation.guesses["height_scale"] = doubt
         return values, elevation, file.scales[number] * unit, file.offsets[number] * unit
 
 
@@ -244,7 +264,7 @@ def _placing(
     transform, crs = elevation.transform, elevation.crs
     if transform is None:
         return (1, 1), (0, 0)
-    if transform.b or transform.d:
+    if abs(transform.b) + abs(transform.d) > 1e-9 * abs(transform.a):
         raise ValueError("its grid is rotated from north; resample it, or set cell_size")
     rows, columns = elevation.heights.shape
     dx, dy = abs(transform.a), abs(transform.e)
@@ -257,20 +277,5 @@ def _placing(
             elevation.guesses["degrees"] = (
                 f"its cell size of {dx:.3g} has no unit, and was taken for degrees"
             )
-    if degrees:
-        per_east, per_north = _metres_per_radian(math.radians(ys.mean()))
-        return (math.radians(dx) * per_east, math.radians(dy) * per_north), (0, 0)
-    if crs and crs.to_epsg() == _WEB_MERCATOR:
-        radius = Globe().radii[0]
-        latitude = math.atan(math.sinh(ys.mean() / radius))
-        per_east, per_north = _metres_per_radian(latitude)
-        return (dx / radius * per_east, dy / radius * math.cos(latitude) * per_north), (0, 0)
-    unit = crs.linear_units_factor[1] if crs and crs.is_projected else 1
-    return (dx * unit, dy * unit), (xs.min() * unit, ys.min() * unit)
-
-
-def _metres_per_radian(latitude: float) -> tuple[float, float]:
-    """Of longitude and of latitude, on WGS 84."""
-    equator, _, pole = Globe().radii
-    square = (equator * math.cos(latitude)) ** 2 + (pole * math.sin(latitude)) ** 2
-    return equator**2 / square**0.5 * math.cos(latitude), (equator * pole) ** 2 / square**1.5
+    sizes, unit = cell_in_metres(crs, bool(degrees), (dx, dy), (xs.mean(), ys.mean()))
+    return sizes, (xs.min() * unit, ys.min() * unit)

@@ -11,12 +11,26 @@ import numpy as np
 
 from viscull.io._files import decode
 
+_HEADINGS = (
+    "ncols",
+    "nrows",
+    "xllcorner",
+    "yllcorner",
+    "xllcenter",
+    "yllcenter",
+    "cellsize",
+    "dx",
+    "dy",
+    "nodata_value",
+)
+_NOT_A_NUMBER = re.compile(r"[-+]?nan(\(ind\))?|null|\*")
+
 
 @contextmanager
 def tidied(path: Path) -> Iterator[Path]:
     """The file, or a copy of it that GDAL reads rightly."""
     suffix = path.suffix.lower()
-    if suffix not in (".asc", ".hgt"):
+    if suffix not in (".asc", ".txt", ".hgt"):
         yield path.absolute()
         return
     with tempfile.TemporaryDirectory() as folder:
@@ -28,6 +42,8 @@ def tidied(path: Path) -> Iterator[Path]:
             copy.write_text(_checked_grid(decode(path.read_bytes())), "utf-8")
             for beside in filter(Path.is_file, map(path.with_suffix, (".PRJ", ".prj"))):
                 shutil.copyfile(beside, copy.with_suffix(".prj"))
+        if (notes := Path(f"{path}.aux.xml")).is_file():
+            shutil.copyfile(notes, f"{copy}.aux.xml")
         yield copy
 
 
@@ -38,14 +54,19 @@ def _tile_name(path: Path) -> str:
 
 
 def _checked_grid(text: str) -> str:
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    is_header = re.compile(r"ncols|nrows|[xy]ll|cellsize|d[xy]\b|nodata", re.IGNORECASE).match
-    header = dict(line.lower().split()[:2] for line in lines if is_header(line))
-    count = sum(
-        np.array(line.replace(",", ".").split(), float).size
-        for line in lines
-        if not is_header(line)
-    )
+    header, rows, count = {}, [], 0
+    for number, line in enumerate(text.rstrip("\x1a").lower().replace(",", ".").splitlines(), 1):
+        words = _NOT_A_NUMBER.sub("nan", line).split()
+        try:
+            if words and words[0] in _HEADINGS:
+                header[words[0]] = words[1]
+            elif words and words[0] != "byteorder":
+                count += np.array(words, float).size
+                rows.append(" ".join(words))
+        except (ValueError, IndexError):
+            raise ValueError(f"line {number} is neither a header nor heights: {line:.40}") from None
+    if not {"cellsize", "dx"} & set(header):
+        raise ValueError("its header has no cellsize")
     if count != (expected := int(header["ncols"]) * int(header["nrows"])):
         raise ValueError(f"it has {count:,} heights, but its header says {expected:,}")
-    return "\n".join(lines) + "\n"
+    return "\n".join([*map(" ".join, header.items()), *rows, ""])

@@ -1,0 +1,74 @@
+"""The lengths in an elevation model, in metres."""
+
+import math
+import re
+from typing import Any
+
+from viscull._globe import Globe
+
+_FOOT, _SURVEY_FOOT = 0.3048, 1200 / 3937
+# By their letters alone.
+_UNITS = {
+    r"m|(met(re|er)s?.*)": 1.0,
+    r"dm|decimet.*": 0.1,
+    r"cm|centimet.*": 0.01,
+    r"mm|millimet.*": 0.001,
+    r"km|kilomet.*": 1000.0,
+    r"(international)?(ft|foot|feet)": _FOOT,
+    r"us(survey)?(ft|foot|feet)|(ft|foot|feet)us": _SURVEY_FOOT,
+}
+
+
+def height_unit(name: str | None, crs: Any) -> tuple[float, str]:
+    """The unit of a band's values, and what is in doubt about it."""
+    wkt = crs.to_wkt() if crs else ""
+    if name:
+        for pattern, metres in _UNITS.items():
+            if re.fullmatch(pattern, re.sub("[^a-z]", "", name.lower())):
+                return metres, ""
+        return 1, f"its heights' unit '{name}' is unknown, and was taken for metres"
+    if vertical := re.search(r'VERT_CS.*UNIT\["[^"]*",([\d.]+)', wkt):
+        return float(vertical[1]), ""
+    if crs and not crs.is_geographic and crs.units_factor[1] != 1:
+        return (
+            1,
+            f"its map is in {crs.units_factor[0]}, and its heights were taken for metres",
+        )
+    return 1, ""
+
+
+def cell_in_metres(
+    crs: Any, degrees: bool, cell: tuple[float, float], middle: tuple[float, float]
+) -> tuple[tuple[float, float], float]:
+    """A cell's size in the middle of the map, and the coordinates' unit: 0 if they are not kept."""
+    if degrees:
+        return _on_ground(crs, cell, middle[1]), 0
+    if crs and crs.to_dict().get("proj") in ("merc", "webmerc", "eqc"):
+        from rasterio.warp import transform
+
+        # Far from the equator, these stretch a map severalfold.
+        ends = [(at - size / 2, at + size / 2) for at, size in zip(middle, cell, strict=True)]
+        kept = {
+            key: value
+            for key, value in crs.to_dict().items()
+            if key in ("R", "a", "b", "ellps", "datum")
+        }
+        (west, east), (south, north) = transform(crs, {"proj": "longlat", **kept}, *ends)
+        return _on_ground(crs, ((east - west) % 360, north - south), (south + north) / 2), 0
+    unit = crs.units_factor[1] if crs and not crs.is_geographic else 1
+    return (cell[0] * unit, cell[1] * unit), unit
+
+
+def _on_ground(crs: Any, degrees: tuple[float, float], latitude: float) -> tuple[float, float]:
+    equator, _, pole = Globe().radii
+    if body := re.search(
+        r'(?:SPHEROID|ELLIPSOID)\["[^"]*",([\d.]+),([\d.]+)', crs.to_wkt() if crs else ""
+    ):
+        equator, inverse_flattening = float(body[1]), float(body[2]) or math.inf
+        pole = equator * (1 - 1 / inverse_flattening)
+    cos, sin = math.cos(math.radians(latitude)), math.sin(math.radians(latitude))
+    square = (equator * cos) ** 2 + (pole * sin) ** 2
+    return (
+        math.radians(degrees[0]) * equator**2 / square**0.5 * cos,
+        math.radians(degrees[1]) * (equator * pole) ** 2 / square**1.5,
+    )
