@@ -31,6 +31,7 @@ endif()
 
 # Apart from the module, which nanobind optimizes for size.
 add_library(viscull_engine STATIC
+  cpp/baseline/two_pass.cpp
   cpp/bvh/tree.cpp
   cpp/exact/cast.cpp
   cpp/exact/painter.cpp
@@ -46,6 +47,7 @@ add_library(viscull_engine STATIC
   cpp/frame/occlusion_buffer.cpp
   cpp/frame/plant_paths.cpp
   cpp/frame/shadows.cpp
+  cpp/frame/shortlist.cpp
   cpp/frame/spheres.cpp
   cpp/raster/clip.cpp
   cpp/raster/depth_buffer.cpp
@@ -92,6 +94,6 @@ endif()
 
 nanobind_add_module(_core STABLE_ABI
   cpp/bindings/buffer.cpp cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp
-  cpp/bindings/terrain.cpp cpp/bindings/exact.cpp)
+  cpp/bindings/terrain.cpp cpp/bindings/exact.cpp cpp/bindings/saving.cpp)
 target_link_libraries(_core PRIVATE viscull_engine)
 install(TARGETS _core LIBRARY DESTINATION viscull)

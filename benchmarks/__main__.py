@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks import (
+    baseline,
     boxes,
     exact,
     fill_rate,
@@ -139,6 +140,26 @@ def sight(rounds: Rounds = 9):
 def render(scenes: Scenes = None, rounds: Rounds = 3):
     """Exact pixel counts, beside embreex, and Open3D if it is installed."""
     show(exact.rendering(chosen(scenes), rounds))
+    show(exact.points(rounds))
+
+
+@app.command()
+def survey(rounds: Rounds = 3):
+    """10,000 cameras in Munich: the time on one core and on all, and the memory. Linux only."""
+    show(exact.surveying(rounds))
+
+
+@app.command()
+def pvs(scenes: Scenes = None, rounds: Rounds = 15):
+    """Culling without and with baked sets."""
+    show(exact.baking(chosen(scenes), rounds))
+
+
+@app.command(name="baseline")
+def paper_s_baseline(scenes: Scenes = None, rounds: Rounds = 7):
+    """The masked buffer beside a full one: time by stage, what is culled, and fill rate."""
+    show(baseline.frames(chosen(scenes), rounds))
+    show(baseline.fill_rate(rounds))
 
 
 @app.command()

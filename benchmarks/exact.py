@@ -1,13 +1,21 @@
 """Exact answers, beside ray casters."""
 
+import itertools
+import multiprocessing
+import re
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from operator import attrgetter
+from pathlib import Path
 
 import numpy as np
 from embreex.mesh_construction import TriangleMesh
 from embreex.rtcore_scene import EmbreeScene
 
 import viscull as vc
-from benchmarks.timing import in_turns
+from benchmarks import workloads
+from benchmarks.fields import clearance
+from benchmarks.timing import culling, in_turns
 from benchmarks.truth import DEPTH_TOLERANCE, Soup, Truth
 
 VIEWS = 4
@@ -53,8 +61,8 @@ def agreement(soup, scene, lens):
     return is_same.mean(), (is_same | is_tie).mean()
 
 
-def rendering(workloads, rounds):
-    for workload in workloads:
+def rendering(chosen, rounds):
+    for workload in chosen:
         scene, soup = workload.scene, Soup(workload.models)
         lenses = workload.lenses[:: len(workload.lenses) // VIEWS][:VIEWS]
 
@@ -81,3 +89,86 @@ def rendering(workloads, rounds):
             "same object": f"{same:.4%}",
             "or a tie": f"{tied:.4%}",
         }
+
+
+def points(rounds, count=200_000):
+    for workload in (workloads.munich(), workloads.duplex()):
+        soup, lens, random = Soup(workload.models), workload.lenses[0], np.random.default_rng(0)
+        on_faces = np.einsum(
+            "tc,tcx->tx", random.dirichlet((1, 1, 1), count), random.choice(soup.corners, count)
+        )
+        places = on_faces[clearance(lens, on_faces, on_faces) > 0]
+        [taken] = in_turns(
+            [lambda _, w=workload, p=places: vc.visible_points(w.scene, w.lenses[0].camera, p)],
+            1,
+            rounds,
+        )
+        yield {
+            "scene": workload.name,
+            "points in view": len(places),
+            "µs each": f"{1000 * taken / len(places):.2f}",
+        }
+
+
+def _survey_munich(count, threads):
+    """Seconds, the result's bytes, and the process's peak bytes. It needs a process of its own."""
+    scene = vc.load(workloads.SCENES / "munich.glb")
+    eyes = [each.eye for each in vc.load_cameras(workloads.SCENES / "munich.cameras.json")]
+    cameras = (
+        vc.Camera.look_at(eye, eye + np.array([np.cos(turn), 0, np.sin(turn)]))
+        for turn, eye in zip(range(count), itertools.cycle(eyes))
+    )
+    start = time.perf_counter()
+    table = vc.survey(
+        scene, cameras, executor=threads and ThreadPoolExecutor(threads), progress=False
+    )
+    seconds, size = time.perf_counter() - start, table.starts.nbytes + 2 * table.ids.nbytes
+    return (
+        seconds,
+        size,
+        1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]),
+    )
+
+
+def surveying(rounds):
+    cases = [(10_000, 1), (10_000, None), (1000, None)]
+    with ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), max_tasks_per_child=1
+    ) as pool:
+        runs = [
+            [pool.submit(_survey_munich, *case).result() for case in cases] for _ in range(rounds)
+        ]
+    for (count, threads), (seconds, size, peak) in zip(cases, np.median(runs, axis=0), strict=True):
+        yield {
+            "cameras": count,
+            "threads": threads or "all",
+            "seconds": f"{seconds:.1f}",
+            "result, MB": f"{size / 1e6:.1f}",
+            "peak, MB": f"{peak / 1e6:.1f}",
+        }
+
+
+def baking(chosen, rounds):
+    """The grid is round the workload's cameras, which also give the miss rate."""
+    for workload in chosen:
+        eyes = np.array([lens.eye for lens in workload.lenses])
+        start, cameras = time.perf_counter(), [lens.camera for lens in workload.lenses]
+        pvs = vc.bake(
+            workload.scene,
+            bounds=(eyes.min(axis=0) - 1, eyes.max(axis=0) + 1),
+            trials=cameras,
+            progress=False,
+        )
+        row = {
+            "scene": workload.name,
+            "seconds": f"{time.perf_counter() - start:.0f}",
+            "missed": f"{pvs.miss_rate:.2%}",
+        }
+        for label, occlusion in [("frustum", False), ("occlusion", True)]:
+            both = [culling(workload, occlusion=occlusion, pvs=each) for each in (None, pvs)]
+            kept = [np.mean([len(each(view)) for view in range(len(cameras))]) for each in both]
+            row[f"{label}, kept"] = " / ".join(f"{each:.0f}" for each in kept)
+            row[f"{label}, ms"] = " / ".join(
+                f"{each:.3f}" for each in in_turns(both, len(cameras), rounds)
+            )
+        yield row

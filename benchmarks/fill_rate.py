@@ -19,14 +19,19 @@ def triangles(side, size):
     return np.dstack([pixels, np.linspace(1000, 1, COUNT).repeat(3).reshape(-1, 3)])
 
 
+def in_world(corners, lens):
+    """As vertices and indices."""
+    pixels, depths = corners[..., :2].reshape(-1, 2), corners[..., 2].reshape(-1, 1)
+    in_camera = np.hstack([(pixels - lens.center) / lens.focal * depths, depths])
+    vertices = (in_camera @ lens.rotation).astype(np.float32)
+    return vertices, np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
+
+
 def _measure(side, peer, rounds):
     """Milliseconds to clear and draw: ours, then the peer's if there is one."""
     lens = Lens.toward((0, 0, 0), (0, 0, 1))
     corners = triangles(side, lens.size)
-    pixels, depths = corners[..., :2].reshape(-1, 2), corners[..., 2].reshape(-1, 1)
-    in_camera = np.hstack([(pixels - lens.center) / lens.focal * depths, depths])
-    vertices = (in_camera @ lens.rotation).astype(np.float32)
-    indices = np.arange(len(vertices), dtype=np.uint32).reshape(-1, 3)
+    vertices, indices = in_world(corners, lens)
     buffer = vc.OcclusionBuffer(lens.camera)
 
     def ours(_):

@@ -256,7 +256,7 @@ def test_the_command_s_picture_has_north_at_the_top(run, walled, tmp_path):
         (["--observer", "-118,34"], "X runs from 400000 to 400900"),
         (["--observer", "400105,3799290"], "hole"),
         (["--observer", "5"], "--observer must be like"),
-        (["-o", "walled.tif"], "overwrite"),
+        (["-o", "walled.tif"], "overwritten"),
         (["-o", "nowhere/seen.tif"], "nowhere"),
         (["-o", "seen.what"], "what"),
         (["--band", "2"], "only 1"),

@@ -1,8 +1,13 @@
 
 
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/tuple.h>
+
+#include "baseline/two_pass.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/handles.hpp"
 #include "frame/occlusion_buffer.hpp"
+#include "scene/shared_scene.hpp"
 
 namespace viscull {
 namespace {
@@ -57,9 +62,33 @@ void bind_lists(nb::class_<OcclusionBuffer>& buffer) {
       "reversed"_a);
 }
 
+void bind_two_pass(nb::module_& module) {
+  nb::class_<TwoPass>(module, "TwoPass")
+      .def(nb::init<bool, bool, double>(), "is_masked"_a, "tests_boxes"_a, "occluder_pixels"_a)
+      .def(
+          "cull",
+          [](TwoPass& self, SharedScene& shared, const View& view) {
+            auto outcome = without_gil([&] {
+              return shared.read([&](const Scene& scene) { return self.cull(scene, view); });
+            });
+            return std::tuple(to_list<uint32_t>(std::move(outcome.ids)), outcome.plane_tests,
+                              outcome.milliseconds);
+          },
+          "scene"_a, "view"_a)
+      .def(
+          "fill",
+          [](TwoPass& self, const View& view, In<float, -1, 3> vertices, double reach,
+             Indices triangles, bool counts) {
+            const nb::gil_scoped_release release;
+            return self.fill(view, list_of(vertices, reach, triangles, true), counts);
+          },
+          "view"_a, "vertices"_a, "reach"_a, "triangles"_a, "counts"_a);
+}
+
 }  // namespace
 
 void bind_buffer(nb::module_& module) {
+  bind_two_pass(module);
   nb::class_<OcclusionBuffer> buffer(module, "OcclusionBuffer");
   buffer.def(nb::init<const View&, MergeRule>(), "view"_a, "rule"_a)
       .def("clear", &OcclusionBuffer::clear, "view"_a, WithoutGil())

@@ -5,6 +5,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "bindings/arrays.hpp"
 #include "bindings/handles.hpp"
 #include "frame/culler.hpp"
@@ -27,6 +29,25 @@ void make_view(View* self, In<double, 4, kRows> columns, In<double, 3> eye, doub
                   height,
                   parallel,
                   counter_clockwise};
+}
+
+struct SetsHandle {
+  std::shared_ptr<const VisibleSets> sets;
+};
+
+void make_sets(SetsHandle* self, In<double, 2, 3> bounds, std::array<int32_t, 3> counts,
+               In<int64_t, -1> ends, In<uint32_t, -1> ids) {
+  VisibleSets sets{items<Box>(bounds)[0],
+                   counts,
+                   {ends.data(), ends.data() + ends.size()},
+                   {ids.data(), ids.data() + ids.size()}};
+  for (int axis = 0; axis < 3; ++axis)
+    require(counts[axis] > 0 && sets.bounds.lo[axis] < sets.bounds.hi[axis], "the grid is empty");
+  require(double(counts[0]) * counts[1] * counts[2] == double(sets.ends.size()) &&
+              sets.ends[0] >= 0 && std::ranges::is_sorted(sets.ends) &&
+              size_t(sets.ends.back()) == sets.ids.size(),
+          "the sets do not fit the grid");
+  new (self) SetsHandle{std::make_shared<VisibleSets>(std::move(sets))};
 }
 
 // The ids go to an array of their own, so that keeping them does not keep the tally waiting.
@@ -94,13 +115,16 @@ void bind_frame(nb::module_& module) {
           },
           "is_distant"_a, "position"_a, "direction"_a, "range"_a, "half_angle"_a);
 
+  nb::class_<SetsHandle>(module, "VisibleSets")
+      .def("__init__", make_sets, "bounds"_a, "counts"_a, "ends"_a, "ids"_a);
+
   using Views = const std::vector<View>&;
   nb::class_<Culler>(module, "Culler")
       .def(
           "__init__",
           [](Culler* self, SharedScene& scene, bool occlusion, int threads, double budget_ms,
              MergeRule rule, double buffer_scale, double hysteresis, bool horizon,
-             std::optional<In<double, 2, 3>> globe) {
+             std::optional<In<double, 2, 3>> globe, const SetsHandle* sets) {
             require(threads > 0 && buffer_scale > 0 && buffer_scale <= 1,
                     "an option is out of range");
             new (self) Culler(
@@ -110,10 +134,11 @@ void bind_frame(nb::module_& module) {
                         rule,
                         buffer_scale,
                         hysteresis,
-                        {horizon, globe ? std::optional(items<Globe>(*globe)[0]) : std::nullopt}});
+                        {horizon, globe ? std::optional(items<Globe>(*globe)[0]) : std::nullopt,
+                         sets ? sets->sets : nullptr}});
           },
           "scene"_a, "occlusion"_a, "threads"_a, "budget_ms"_a, "rule"_a, "buffer_scale"_a,
-          "hysteresis"_a, "horizon"_a, "globe"_a.none(), nb::keep_alive<1, 2>())
+          "hysteresis"_a, "horizon"_a, "globe"_a.none(), "sets"_a.none(), nb::keep_alive<1, 2>())
       .def(
           "cull",
           [](Culler& self, Views views, uint32_t layers, bool grouped) {

@@ -6,4 +6,5 @@ NB_MODULE(_core, module) {
   viscull::bind_buffer(module);
   viscull::bind_terrain(module);
   viscull::bind_exact(module);
+  viscull::bind_saving(module);
 }

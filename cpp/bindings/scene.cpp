@@ -18,14 +18,15 @@ Out<double, 2, 3> box_array(const Box& box) {
 }
 
 void make_mesh(MeshHandle* self, Points vertices, In<uint32_t, -1, 3> triangles,
-               In<uint8_t, -1> flags, Points loose_points) {
+               In<uint8_t, -1> flags, Points loose_points, std::optional<uint64_t> digest) {
   const nb::gil_scoped_release release;
   require(flags.size() == triangles.shape(0), "there must be one flag per triangle");
   require(triangles.shape(0) < 1u << 30, "a mesh holds under 2^30 triangles");
   const auto is_vertex = [&](uint32_t index) { return index < vertices.shape(0); };
   require(std::ranges::all_of(items<uint32_t>(triangles), is_vertex), "an index is out of range");
-  new (self) MeshHandle{std::make_shared<Mesh>(items<Vec3>(vertices), items<Triangle>(triangles),
-                                               items<uint8_t>(flags), items<Vec3>(loose_points))};
+  new (self)
+      MeshHandle{std::make_shared<Mesh>(items<Vec3>(vertices), items<Triangle>(triangles),
+                                        items<uint8_t>(flags), items<Vec3>(loose_points), digest)};
 }
 
 using IdArray = In<uint32_t, -1>;
@@ -177,6 +178,7 @@ void bind_changes(nb::class_<SharedScene>& type) {
 
 void bind_facts(nb::class_<SharedScene>& type) {
   type.def("count", [](SharedScene& self) { return peek(self, std::mem_fn(&Scene::count)); })
+      .def("version", &SharedScene::version)
       .def("id_limit", [](SharedScene& self) { return peek(self, std::mem_fn(&Scene::id_limit)); })
       .def("bounds",
            [](SharedScene& self) {
@@ -227,12 +229,17 @@ void bind_scene(nb::module_& module) {
   module.attr("COORDINATE_LIMIT") = kCoordinateLimit;
 
   nb::class_<MeshHandle>(module, "Mesh")
-      .def("__init__", make_mesh, "vertices"_a, "triangles"_a, "flags"_a, "loose_points"_a)
+      .def("__init__", make_mesh, "vertices"_a, "triangles"_a, "flags"_a, "loose_points"_a,
+           "digest"_a = nb::none())
+      .def("digest", [](const MeshHandle& self) { return self.mesh->digest(); })
       .def("serial", [](const MeshHandle& self) { return self.mesh->serial(); })
       .def("triangle_count", [](const MeshHandle& self) { return self.mesh->triangle_count(); })
       .def("bounds", [](const MeshHandle& self) { return box_array(self.mesh->bounds()); });
 
   nb::enum_<Object::Kind>(module, "Kind")
+      .value("REMOVED", Object::kRemoved)
+      .value("MESH", Object::kMesh)
+      .value("CHUNK", Object::kChunk)
       .value("BOX", Object::kBox)
       .value("SPHERE", Object::kSphere);
 

@@ -40,7 +40,7 @@ Box extent_of(const Actor& actor, const View& view) {
     for (int index = 0; index < 3; ++index) {
       const auto value = [&](Row row) { return projection.at(row, corners[index]); };
       at[index] = {value(kX), value(kY), value(kW)};
-      near[index] = value(kNear) - view.near_band / 2;
+      near[index] = value(kNear) - view.exact_near();
     }
     if (!(flags & kBackSeen) &&
         (HomogeneousTriangle(at[0], at[1], at[2]).volume < 0) != counter_clockwise)
@@ -78,12 +78,12 @@ void Painter::begin(const View& view) {
 // The canvas shows the part of the image that begins at (left, top).
 void Painter::draw_unhidden(const Cast& cast, int left, int top, Picture& picture) {
   const Kernels& kernels = active_kernels();
-  scratch_.ids.clear();
-  kernels.walk_unhidden(cast.world, cast.view, {cast.choices.layers}, scratch_);
+  objects_.clear();
+  kernels.walk_unhidden(cast.world, cast.view, {cast.choices.layers}, scratch_, objects_);
   // So that a tie goes to the lowest id, whatever the shape of the tree.
-  std::ranges::sort(scratch_.ids);
-  for (const uint32_t id : scratch_.ids) {
-    if (const Drawn drawn = cast.drawn(id); drawn.shape.packets)
+  std::ranges::sort(objects_, {}, &Part::index);
+  for (const Part& each : objects_) {
+    if (const Drawn drawn = cast.drawn(each.index); drawn.shape.packets)
       kernels.sketch_object(scratch_, drawn, sketch_);
   }
   const size_t first = picture.fragments.size();
@@ -98,6 +98,7 @@ Picture Painter::paint(const Cast& cast) {
   each_piece(cast.view, 1, [&](int left, int top, const View& piece) {
     begin(piece);
     in_doubt_.clear();
+    scratch_.ids.clear();
     if (cast.world.nodes[0].occluders) {
       active_kernels().walk_occlusion(cast.world,
                                       {.draws_everything = true,

@@ -31,6 +31,7 @@ class Painter {
   Scratch scratch_;
   Sketch sketch_;
   Picture lone_;
+  Buffer<Part> objects_;
   Buffer<Rect> in_doubt_;
 };
 

@@ -19,7 +19,7 @@ class LineWalk {
       column[kW] = column[kX] - line.x * column[kW];
     }
     view_.from_eye.column[3][kFar] += sign * view.from_eye.at(depth_row, line.point - view.eye);
-    view_.from_eye.column[3][kNear] -= view.near_band / 2;
+    view_.from_eye.column[3][kNear] -= view.exact_near();
   }
 
   VISCULL_INLINE bool meets(const Cast& cast, const World& world, const Sieve& sieve) {

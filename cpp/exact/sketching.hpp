@@ -10,9 +10,9 @@
 
 namespace viscull::VISCULL_ISA {
 
-// Appends to scratch.ids the objects whose boxes the canvas does not hide.
+// Appends the objects whose boxes the canvas does not hide.
 inline void walk_unhidden(const World& world, const View& whole, Selection selection,
-                          Scratch& scratch) {
+                          Scratch& scratch, Buffer<Part>& found) {
   Canvas& canvas = scratch.canvas;
   const Projection projection = canvas.view.from(kIdentity);
   const Sieve sieve(world, whole, selection);
@@ -22,14 +22,17 @@ inline void walk_unhidden(const World& world, const View& whole, Selection selec
     const int32_t index = nodes.pop();
     const Node& node = world.nodes[index];
     const NodeBoxes boxes(node, projection);
-    Int crossed;
+    int32_t crossed[kLanes];
+    canvas.work.open(node.children, kAllPlanes);
     Footprints placed;
     LaneBits lanes = boxes.in_frustum(kAllPlanes, crossed);
     if (sieve.is_needed()) lanes = sieve.pass(index, lanes);
     for (const int lane : each_lane{lanes ? lanes & boxes.place(canvas.view, placed) : 0}) {
       if (!rect_shows(canvas, placed.rect(lane), placed.nearness[lane])) continue;
       const int32_t member = world.members[index].at[lane];
-      member < 0 ? nodes.push(member & INT32_MAX) : scratch.ids.push(member);
+      member < 0 ? nodes.push(member & INT32_MAX)
+                 : found.push({placed.rect(lane), placed.nearness[lane], uint32_t(member),
+                               PlaneBits(crossed[lane]), false});
     }
   }
 }
@@ -45,7 +48,7 @@ class ExactTriangle {
       double rows[kRows];
       for (int row = 0; row < kRows; ++row) rows[row] = projection.at(row, positions[corner]);
       at[corner] = {rows[kX], rows[kY], rows[kW]};
-      near[corner] = rows[kNear] - view.near_band / 2;
+      near[corner] = rows[kNear] - view.exact_near();
       k[corner] = rows[kK];
     }
     const HomogeneousTriangle triangle(at[0], at[1], at[2]);
@@ -134,9 +137,11 @@ class ObjectSketcher {
       for (int half = 0; half <= (packet.pairs >> lane & 1); ++half) {
         const Vec3 positions[] = {packet.position(0, lane), packet.position(1 + half, lane),
                                   packet.position(2 + half, lane)};
-        const Roles roles =
-            clip_face(canvas_, projection, mirrored_, singles, lane, positions).roles;
-        for (const int polygon : each_lane{roles.seen}) add(packet, half, lane, polygon);
+        const auto [roles, in_doubt] =
+            clip_face(canvas_, projection, mirrored_, singles, lane, positions);
+        if (in_doubt) allow_anything(canvas_);
+        for (const int polygon : each_lane{in_doubt ? 1 : roles.seen})
+          add(packet, half, lane, polygon);
       }
     }
     for (int half = 0; half <= bool(packet.pairs); ++half) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frame/kernels.hpp"
+#include "frame/shortlist.hpp"
 #include "support/id_set.hpp"
 
 namespace viscull {
@@ -12,18 +13,19 @@ namespace {
 struct Step {
   Stage stage;
   uint8_t limit_kinds;
-  HorizonChoice choice;
+  StageChoice choice;
 };
 
 // The stages before occlusion that can drop anything in this scene.
-std::vector<Step> steps_in(const World& world, uint32_t layers, const HorizonChoice& choice) {
+std::vector<Step> steps_in(const World& world, uint32_t layers, const StageChoice& choice) {
   std::vector<Step> steps{{kFrustum, 0, {}}};
   for (const auto& [stage, kind] : {std::pair(kLayers, kByLayers),
                                     std::pair(kDistance, kByDistance), std::pair(kSize, kBySize)}) {
     if (Selection{layers, kind}.within(world).limit_kinds)
       steps.push_back({stage, uint8_t(steps.back().limit_kinds | kind), {}});
   }
-  if (choice.globe) steps.push_back({kGlobe, kByAll, {false, choice.globe}});
+  if (choice.sets) steps.push_back({kSets, kByAll, {.sets = choice.sets}});
+  if (choice.globe) steps.push_back({kGlobe, kByAll, {false, choice.globe, choice.sets}});
   if (choice.terrain) steps.push_back({kHorizon, kByAll, choice});
   return steps;
 }
@@ -33,10 +35,13 @@ Buffer<uint32_t> passing(const Scene& scene, std::span<const View> views, uint32
   const World world = scene.world();
   Trail trail;
   Horizons horizons;
+  Shortlist shortlist;
   Buffer<uint32_t> ids;
   if (!world.nodes) return ids;
   for (const View& view : views) {
     Selection selection = horizons.prepare(scene, view, layers, step.choice);
+    if (step.choice.sets)
+      selection.shortlist = shortlist.prepare(*step.choice.sets, scene, 0, view, layers);
     selection.limit_kinds = step.limit_kinds;
     active_kernels().walk_frustum(world, view, selection, trail, ids);
   }
@@ -47,13 +52,13 @@ Buffer<uint32_t> passing(const Scene& scene, std::span<const View> views, uint32
 }  // namespace
 
 Tally::Tally(const Scene& scene, std::span<const View> views, uint32_t layers,
-             const HorizonChoice& choice, size_t kept, bool used_occlusion)
+             const StageChoice& choice, size_t kept, bool used_occlusion)
     : used_occlusion_(used_occlusion), layers_(layers), choice_(choice) {
   counts_[kRemoved] = scene.id_limit() - scene.count();
   counts_[kDisabled] = scene.disabled_count();
   counts_[kVisible] = uint32_t(kept);
   counts_[kFrustum] = scene.count() - scene.disabled_count() - uint32_t(kept);
-  is_done_ = views.empty() || !(used_occlusion || choice.terrain || choice.globe ||
+  is_done_ = views.empty() || !(used_occlusion || choice.terrain || choice.globe || choice.sets ||
                                 Selection{layers}.within(scene.world()).limit_kinds);
   if (!is_done_) views_.assign(views.begin(), views.end());
 }
@@ -83,7 +88,7 @@ Tally::Counts Tally::counts(SharedScene& scene) {
 }
 
 std::vector<Stage> stages_of(const Scene& scene, std::span<const View> views, uint32_t layers,
-                             const HorizonChoice& choice, Ids kept) {
+                             const StageChoice& choice, Ids kept) {
   std::vector<Stage> stages(scene.id_limit());
   for (uint32_t id = 0; id < stages.size(); ++id) {
     const Object& object = scene.object(id);

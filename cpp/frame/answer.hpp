@@ -20,6 +20,7 @@ enum Stage : uint8_t {
   kLayers,
   kDistance,
   kSize,
+  kSets,
   kGlobe,
   kHorizon,
   kOcclusion,
@@ -33,8 +34,8 @@ class Tally : public Watcher {
  public:
   using Counts = std::array<uint32_t, kStages>;
 
-  Tally(const Scene& scene, std::span<const View> views, uint32_t layers,
-        const HorizonChoice& choice, size_t kept, bool used_occlusion);
+  Tally(const Scene& scene, std::span<const View> views, uint32_t layers, const StageChoice& choice,
+        size_t kept, bool used_occlusion);
 
   bool is_done() const { return is_done_; }
   void catch_up(const Scene& scene) override;
@@ -45,7 +46,7 @@ class Tally : public Watcher {
   std::atomic<bool> is_done_;
   const bool used_occlusion_;
   const uint32_t layers_;
-  const HorizonChoice choice_;
+  const StageChoice choice_;
   std::vector<View> views_;
   Counts counts_{};
 };
@@ -63,6 +64,6 @@ struct Answer {
 
 // By id.
 std::vector<Stage> stages_of(const Scene& scene, std::span<const View> views, uint32_t layers,
-                             const HorizonChoice& choice, Ids kept);
+                             const StageChoice& choice, Ids kept);
 
 }  // namespace viscull

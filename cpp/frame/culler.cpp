@@ -38,18 +38,24 @@ auto Culler::with_scene(const Request& request, Use use) {
   });
 }
 
-HorizonChoice Culler::horizons_in(const Scene& scene) const {
-  return {options_.horizons.terrain && !scene.grounds().empty(), options_.horizons.globe};
+StageChoice Culler::stages_in(const Scene& scene) const {
+  return {options_.stages.terrain && !scene.grounds().empty(), options_.stages.globe,
+          options_.stages.sets};
 }
 
 // Returns whether they leave anything for the depth buffer to do.
-bool Culler::prepare_horizons(const Scene& scene, const Request& request) {
+bool Culler::prepare_stages(const Scene& scene, const Request& request) {
   bool needs_buffer = scene.hiding_mesh_count();
   selections_.clear();
   horizons_.resize(std::max(horizons_.size(), request.views.size()));
+  shortlists_.resize(horizons_.size());
   for (const View& view : request.views) {
+    Shortlist& shortlist = shortlists_[selections_.size()];
     Horizons& horizons = horizons_[selections_.size()];
-    selections_.push_back(horizons.prepare(scene, view, request.layers, horizons_in(scene)));
+    selections_.push_back(horizons.prepare(scene, view, request.layers, stages_in(scene)));
+    if (const auto& sets = options_.stages.sets)
+      selections_.back().shortlist =
+          shortlist.prepare(*sets, scene, scene_.version(), view, request.layers);
     needs_buffer |= !horizons.covers_all(scene);
   }
   return options_.occlusion && needs_buffer;
@@ -63,7 +69,7 @@ Answer Culler::cull(const Request& request) {
     detail.remember(answer.ids, answer.levels);
     // They depend on the levels that are remembered.
     receivers_for_.reset();
-    answer.tally = std::make_shared<Tally>(scene, request.views, request.layers, horizons_in(scene),
+    answer.tally = std::make_shared<Tally>(scene, request.views, request.layers, stages_in(scene),
                                            answer.ids.size(), answer.used_buffer);
     if (!answer.tally->is_done()) scene_.watch(answer.tally);
     answer.milliseconds = double(nanoseconds_now() - start) * 1e-6;
@@ -73,7 +79,7 @@ Answer Culler::cull(const Request& request) {
 
 std::vector<Stage> Culler::explain(const Request& request) {
   return with_scene(request, [&](const Scene& scene, const Detail& detail) {
-    return stages_of(scene, request.views, request.layers, horizons_in(scene),
+    return stages_of(scene, request.views, request.layers, stages_in(scene),
                      find_visible(scene, request, detail).ids);
   });
 }
@@ -84,7 +90,7 @@ Answer Culler::find_visible(const Scene& scene, const Request& request, const De
   const auto views = request.views;
   Answer answer;
   pieces_.clear();
-  answer.used_buffer = world.nodes && prepare_horizons(scene, request);
+  answer.used_buffer = world.nodes && prepare_stages(scene, request);
   if (answer.used_buffer) {
     const int strips = int((workers_.size() - 1) / std::max<size_t>(views.size(), 1)) + 1;
     for (const View& view : views) {
@@ -207,7 +213,7 @@ Answer Culler::find_casters(const Request& request, const Light& light, double m
         shadows_.find_casters(scene.world(), light, margin, caster_layers, answer.ids);
     describe(answer, scene, detail, request.grouped);
     answer.tally = std::make_shared<Tally>(scene, std::span<const View>(), caster_layers,
-                                           HorizonChoice{}, answer.ids.size(), false);
+                                           StageChoice{}, answer.ids.size(), false);
     answer.milliseconds = double(nanoseconds_now() - start) * 1e-6;
     return answer;
   });

@@ -10,6 +10,7 @@
 #include "frame/answer.hpp"
 #include "frame/crew.hpp"
 #include "frame/shadows.hpp"
+#include "frame/shortlist.hpp"
 
 namespace viscull {
 
@@ -20,7 +21,7 @@ struct Options {
   MergeRule rule = MergeRule::kQuick;
   double buffer_scale = 1;
   double hysteresis = 0;
-  HorizonChoice horizons;
+  StageChoice stages;
 };
 
 struct Request {
@@ -60,8 +61,8 @@ class Culler {
   // Calls use(scene, detail) when it is this caller's turn, with the scene held still.
   template <class Use>
   auto with_scene(const Request& request, Use use);
-  HorizonChoice horizons_in(const Scene& scene) const;
-  bool prepare_horizons(const Scene& scene, const Request& request);
+  StageChoice stages_in(const Scene& scene) const;
+  bool prepare_stages(const Scene& scene, const Request& request);
   Answer find_visible(const Scene& scene, const Request& request, const Detail& detail);
   void walk_pieces(const World& world, std::span<const View> views, Orders orders);
   template <class Visit>
@@ -75,7 +76,8 @@ class Culler {
   std::vector<Worker> workers_;
   std::optional<Crew> crew_;
   std::vector<Piece> pieces_;
-  std::deque<Horizons> horizons_;  // these two are by view
+  std::deque<Horizons> horizons_;  // these three are by view
+  std::vector<Shortlist> shortlists_;
   std::vector<Selection> selections_;
   IdSet distinct_;
   size_t last_count_ = 0;  // of ids in a frame without occlusion

@@ -55,7 +55,7 @@ struct Bearing {
 }  // namespace
 
 Selection Horizons::prepare(const Scene& scene, const View& view, uint32_t layers,
-                            const HorizonChoice& choice) {
+                            const StageChoice& choice) {
   Selection selection{layers};
   if (choice.globe && find_globe(view, *choice.globe)) selection.globe = &globe_;
   if (choice.terrain && find_table(scene, view, layers)) {

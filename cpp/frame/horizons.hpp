@@ -14,17 +14,20 @@ struct Globe {
   Vec3 center, radii;
 };
 
-// Which of them a culler uses.
-struct HorizonChoice {
+struct VisibleSets;
+
+// Which of the optional stages a culler uses.
+struct StageChoice {
   bool terrain = false;
   std::optional<Globe> globe;
+  std::shared_ptr<const VisibleSets> sets;
 };
 
 class Horizons {
  public:
   // Works them out. What this returns is good until the next call, or a change to the scene.
   Selection prepare(const Scene& scene, const View& view, uint32_t layers,
-                    const HorizonChoice& choice);
+                    const StageChoice& choice);
 
   // Whether the table speaks for a chunk, so that it need not be rasterized, or for all of them.
   bool covers(uint32_t id) const;

@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, which VISCULL_ISA names.
 #include "frame/kernels.hpp"
 
+#include "baseline/full_raster.hpp"
 #include "exact/sight_lines.hpp"
 #include "exact/sketching.hpp"
 #include "frame/beam_walk.hpp"
@@ -33,6 +34,11 @@ extern const Kernels kKernels = {
     .sketch_object = sketch_object,
     .finish_sketch = finish_sketch,
     .is_blocked = is_blocked,
+    .draw_whole_shape = draw_whole_shape,
+    .draw_list_in_full = draw_list_in_full,
+    .find_farthest = find_farthest,
+    .rect_shows_in_either = rect_shows_in_either,
+    .packet_shows_in_either = packet_shows_in_either,
 };
 
 }  // namespace viscull::VISCULL_ISA

@@ -13,6 +13,7 @@ namespace viscull {
 
 class HeightField;
 struct End;
+struct FullBuffer;
 
 // The entry points of one instruction set. A world that is walked must have a tree.
 struct Kernels {
@@ -34,10 +35,16 @@ struct Kernels {
   LaneBits (*test_boxes)(Canvas&, const Projection&, const Node&);
   void (*merge_buffers)(DepthBuffer& into, const DepthBuffer& other);
 
-  void (*walk_unhidden)(const World&, const View& whole, Selection, Scratch&);
+  void (*walk_unhidden)(const World&, const View& whole, Selection, Scratch&, Buffer<Part>&);
   void (*sketch_object)(Scratch&, const Drawn&, Sketch&);
   void (*finish_sketch)(const DepthBuffer&, Sketch&, Picture&, Buffer<Rect>& in_doubt);
   bool (*is_blocked)(const Cast&, const World&, const View&, Selection, const SightLine&, Trail&);
+
+  void (*draw_whole_shape)(Scratch&, FullBuffer*, const Affine&, const Shape&);
+  void (*draw_list_in_full)(Canvas&, FullBuffer&, const TriangleList&);
+  void (*find_farthest)(FullBuffer&);
+  bool (*rect_shows_in_either)(Canvas&, FullBuffer*, const Rect&, float nearness);
+  bool (*packet_shows_in_either)(Canvas&, FullBuffer*, const Affine&, const Packet&);
 };
 
 // Those that this CPU runs, the best last.

@@ -55,12 +55,13 @@ struct Selection {
   uint8_t limit_kinds = kByAll;  // those that apply
   const GlobeView* globe = nullptr;
   const HorizonTable* horizon = nullptr;
+  const uint16_t* shortlist = nullptr;  // by node, the lanes that may be taken
 
   // The same, with only the kinds of limit that could drop something in this world.
   VISCULL_INLINE Selection within(const World& world) const {
     return {layers,
             uint8_t(limit_kinds & (world.limit_kinds | (layers & Limit{}.layers ? 0 : kByLayers))),
-            globe, horizon};
+            globe, horizon, shortlist};
   }
 };
 
@@ -73,7 +74,7 @@ bool covers(const Horizons& horizons, uint32_t id);
 // What hides things in place of an object whose level of detail decides that. It may be empty.
 Shape hiding_shape(const Detail& detail, const View& view, uint32_t id);
 
-// A node or a packet of a mesh that is walked by itself.
+// A node or a packet of a mesh that is walked by itself, or an object, with its place in the image.
 struct Part {
   Rect rect;
   float nearness;

@@ -11,8 +11,8 @@ VISCULL_INLINE LaneBits in_layers(const World& world, uint32_t node, uint32_t la
   return ((Int::load(world.limits[node].layers) & int32_t(layers)) != 0).bits();
 }
 
-// Holds the nodes of a scene's tree against their limits, and the globe. A box is no farther and no
-// smaller than anything inside it, so one test serves for objects and for subtrees.
+// Holds the nodes of a scene's tree against their limits, a shortlist and the globe. A box is no
+// farther and no smaller than anything inside it, so one test serves for objects and for subtrees.
 class Sieve {
  public:
   VISCULL_INLINE Sieve(const World& world, const View& view, Selection selection)
@@ -20,7 +20,9 @@ class Sieve {
     if (selection_.limit_kinds & kBySize) projection_ = view.from(kIdentity);
   }
 
-  VISCULL_INLINE bool is_needed() const { return selection_.limit_kinds || selection_.globe; }
+  VISCULL_INLINE bool is_needed() const {
+    return selection_.limit_kinds || selection_.globe || selection_.shortlist;
+  }
   VISCULL_INLINE bool reads_boxes() const {
     return selection_.limit_kinds & ~kByLayers || selection_.globe;
   }
@@ -29,6 +31,7 @@ class Sieve {
   // Those of `lanes` that no limit drops.
   VISCULL_NOINLINE LaneBits pass(uint32_t index, LaneBits lanes) const {
     const Node& node = world_.nodes[index];
+    if (selection_.shortlist) lanes &= selection_.shortlist[index];
     if (selection_.limit_kinds & kByLayers) lanes &= in_layers(world_, index, selection_.layers);
     if (selection_.limit_kinds & kByDistance)
       lanes &= ~farther_than(node, Float::load(world_.limits[index].distance));

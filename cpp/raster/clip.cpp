@@ -289,4 +289,21 @@ Clipped clip_face(Canvas& canvas, const Projection& projection, bool mirrored, c
   return clipper.result();
 }
 
+void allow_anything(Canvas& canvas) {
+  Polygons& to = canvas.polygons;
+  for (const Side side : {kLeftSide, kRightSide}) {
+    for (int edge = 0; edge < kEdgesPerSide; ++edge) {
+      to.slope[side][edge][0] = 0;
+      to.offset[side][edge][0] = kNoEdge;
+    }
+  }
+  to.left[0] = to.top[0] = 0;
+  to.right[0] = canvas.buffer.padded_width();
+  to.bottom[0] = canvas.buffer.padded_height();
+  to.limit[kLeftSide][0] = to.error[0] = to.per_x[0] = to.per_y[0] = 0;
+  to.limit[kRightSide][0] = float(-to.right[0]);
+  to.nearest[0] = to.near_base[kInBlock][0] = to.near_base[kInTile][0] = kNearest;
+  to.farthest[0] = -kNearest;
+}
+
 }  // namespace viscull

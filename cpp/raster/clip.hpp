@@ -17,4 +17,7 @@ struct Clipped {
 Clipped clip_face(Canvas& canvas, const Projection& projection, bool mirrored, const Faces& faces,
                   int lane, const Vec3* positions);
 
+// Makes the first of canvas.polygons one that may be at any pixel, and at any depth.
+void allow_anything(Canvas& canvas);
+
 }  // namespace viscull

@@ -54,6 +54,9 @@ struct View {
   bool parallel;
   bool counter_clockwise;  // how front faces run in the image, with row 0 on top
 
+  // The near row's value on the true near plane, less enough that a face in that plane is drawn.
+  VISCULL_INLINE double exact_near() const { return 0.499 * near_band; }
+
   VISCULL_INLINE Projection from(const Affine& world_from_local) const {
     const auto& [basis, translation] = world_from_local;
     const auto& column = from_eye.column;

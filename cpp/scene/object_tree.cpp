@@ -149,6 +149,15 @@ void ObjectTree::describe(World& world) const {
   world.bounds = box_of(0);
 }
 
+void ObjectTree::mark_way_to(uint32_t id, std::span<uint16_t> lanes) const {
+  for (uint32_t place = objects_[id].place; place < kWaiting;
+       place = families_[place / kLanes].place) {
+    const bool is_known = lanes[place / kLanes];
+    lanes[place / kLanes] |= uint16_t(1 << place % kLanes);
+    if (is_known) return;
+  }
+}
+
 uint32_t ObjectTree::new_node() {
   if (free_nodes_.size()) return free_nodes_.pop();
   nodes_.extend(1);

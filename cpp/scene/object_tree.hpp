@@ -37,6 +37,9 @@ class ObjectTree {
   void mend();
 
   void describe(World& world) const;
+  size_t node_count() const { return nodes_.size(); }
+  // By node: sets the bits of the lanes that lead from the root to an object, if it is in the tree.
+  void mark_way_to(uint32_t id, std::span<uint16_t> lanes) const;
 
  private:
   // Object::place of one that is to be put in.

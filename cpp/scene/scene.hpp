@@ -55,6 +55,7 @@ class Scene {
   void mend();
   // Good until the next change. The scene must not need mending.
   World world() const;
+  const ObjectTree& tree() const { return tree_; }
   const Grounds& grounds() const { return grounds_; }
 
   uint32_t id_limit() const { return uint32_t(objects_.size()); }
@@ -64,6 +65,11 @@ class Scene {
   size_t hiding_mesh_count() const { return hiding_counts_[0]; }
   size_t hiding_chunk_count() const { return hiding_counts_[1]; }
   const Object& object(uint32_t id) const { return objects_[id]; }
+  Limit limit(uint32_t id) const { return limits_.size() ? limits_[id] : Limit{}; }
+  // Of an object with an instance.
+  const Affine& transform(uint32_t id) const {
+    return instances_[objects_[id].instance].world_from_mesh;
+  }
   const Look* look(uint32_t id) const {
     return objects_[id].look == kNothing ? nullptr : &looks_[objects_[id].look];
   }

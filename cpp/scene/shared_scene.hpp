@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
@@ -52,9 +53,10 @@ class SharedScene {
     return change(scene_);
   }
 
-  // These two are for use within read(). The watcher catches up before the next change.
+  // It rises with each change.
   uint64_t version() const { return version_; }
 
+  // For use within read(). The watcher catches up before the next change.
   void watch(std::weak_ptr<Watcher> watcher) {
     const std::lock_guard lock(watchers_mutex_);
     if (watchers_.size() == watchers_.capacity()) {
@@ -69,7 +71,7 @@ class SharedScene {
   std::mutex turnstile_;
   std::shared_mutex access_;
   Scene scene_;
-  uint64_t version_ = 0;
+  std::atomic<uint64_t> version_ = 0;
   std::mutex watchers_mutex_;
   std::vector<std::weak_ptr<Watcher>> watchers_;
 };

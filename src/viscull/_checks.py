@@ -1,5 +1,6 @@
 """Checks on arguments. Each gives what the core takes, or raises and names the argument."""
 
+import importlib
 import math
 import numbers
 from collections.abc import Set
@@ -272,3 +273,11 @@ def instance(name: str, value: object, kind: type[_T]) -> _T:
     if not isinstance(value, kind):
         raise TypeError(f"{name} must be a viscull.{kind.__name__}, not {type(value).__name__}")
     return value
+
+
+def optional(module: str, requirement: str) -> Any:
+    """Imports a module that viscull does not require."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f'this needs {module}: pip install "{requirement}"') from error

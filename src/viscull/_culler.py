@@ -2,7 +2,7 @@ import math
 import numbers
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from viscull._camera import Camera
 from viscull._checks import Floats, Merge
 from viscull._globe import Globe
 from viscull._light import Light
+from viscull._pvs import PVS
 from viscull._scene import Scene
 from viscull._visible import STAGES, Visible
 
@@ -45,6 +46,9 @@ class Culler:
         far slower.
     globe
         For a scene centred on the Earth: drops what lies beyond its horizon. True is `Globe()`.
+    pvs
+        Sets from `bake`, of which each frame starts from the eye's. They were sampled, so this
+        **may drop visible objects**. If the scene is not as it was baked, `cull` raises ValueError.
     """
 
     def __init__(
@@ -59,6 +63,7 @@ class Culler:
         hysteresis: float = 0,
         horizon: bool = True,
         globe: Globe | bool = False,
+        pvs: PVS | None = None,
     ) -> None:
         self._scene = _checks.instance("scene", scene, Scene)._native
         if not isinstance(threads, numbers.Integral):
@@ -84,7 +89,9 @@ class Culler:
             lag,
             _checks.flag("horizon", horizon) and bool(occlusion),
             _ellipsoid(globe),
+            None if pvs is None else _checks.instance("pvs", pvs, PVS)._native,
         )
+        self._check_scene: Callable[[], None] | None = None if pvs is None else pvs._guard(scene)
 
     def cull(
         self, camera: Camera | Iterable[Camera], *, layers: int | None = None, grouped: bool = False
@@ -98,6 +105,8 @@ class Culler:
         grouped
             Sorts the ids by mesh and level of detail, for `Visible.groups`.
         """
+        if self._check_scene:
+            self._check_scene()
         grouped = grouped is not False and _checks.flag("grouped", grouped)
         ids, answer = self._native.cull(
             _views(camera), _checks.layer_mask("layers", layers), grouped
@@ -109,9 +118,11 @@ class Culler:
     ) -> NDArray[np.str_]:
         """For each id, "visible" or the first stage that drops it.
 
-        In order, those are "removed", "disabled", "frustum", "layers", "distance", "size", "globe",
-        "horizon" and "occlusion".
+        In order, those are "removed", "disabled", "frustum", "layers", "distance", "size", "pvs",
+        "globe", "horizon" and "occlusion".
         """
+        if self._check_scene:
+            self._check_scene()
         return np.array(STAGES)[
             self._native.explain(_views(camera), _checks.layer_mask("layers", layers))
         ]

@@ -89,6 +89,25 @@ class Mesh:
     def __hash__(self) -> int:
         return self._native.serial()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._from_parts, (*_core.mesh_parts(self._native), self._native.digest())
+
+    @classmethod
+    def _from_parts(
+        cls,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        flags: ArrayLike,
+        loose_points: ArrayLike,
+        digest: int,
+    ) -> Self:
+        """Stored pickles call this."""
+        positions, loose = (
+            _checks.floats("vertices", each, (None, 3)) for each in (vertices, loose_points)
+        )
+        corners = _checks.triangles(triangles, len(positions)).copy()
+        return cls._of(_core.Mesh(positions, corners, np.array(flags, np.uint8), loose, digest))
+
     def __repr__(self) -> str:
         return f"<Mesh: {self.triangle_count} triangles>"
 

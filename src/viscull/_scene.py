@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from viscull import _checks, _core
+from viscull import _checks, _core, _snapshot
 from viscull._checks import Axis, Floats, Ids
 from viscull._chunk import Chunk
 from viscull._mesh import Mesh
+from viscull._storage import PathLike
 from viscull._terrain import Terrain
 
 _MOST_LEVELS = 256
@@ -98,6 +99,9 @@ class Scene:
         """
         error = _checks.length("max_error", max_error)
         chunks = _checks.instance("terrain", terrain, Terrain).chunks(chunk_size)
+        return self._add_chunks(terrain, chunks, error)
+
+    def _add_chunks(self, terrain: Terrain, chunks: list[Chunk], error: float) -> Ids:
         with terrain._editing, self._naming:
             ranges = np.array([chunk._range for chunk in chunks], np.int32)
             ids = self._native.add_chunks(terrain._native.patches(ranges, error))
@@ -289,6 +293,17 @@ class Scene:
     def up(self) -> Axis:
         """Which axis points up: "y" or "z"."""
         return self._up
+
+    def save(self, path: PathLike) -> None:
+        """Writes the whole scene to one file, which `load` reads. Its name must end in .viscull."""
+        _snapshot.Snapshot.of(self).save(path)
+
+    def __getstate__(self) -> _snapshot.Snapshot:
+        return _snapshot.Snapshot.of(self)
+
+    def __setstate__(self, state: _snapshot.Snapshot) -> None:
+        Scene.__init__(self, up=state.notes["up"])
+        state.restore(self)
 
     def __repr__(self) -> str:
         return f"<Scene: {len(self)} objects, {self._triangle_count} triangles>"

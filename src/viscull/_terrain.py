@@ -1,7 +1,8 @@
 import math
 import threading
 import weakref
-from typing import Protocol
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -193,6 +194,13 @@ class Terrain:
         dx, dy = self._cell_size
         on_grid = np.stack([np.multiply(columns, dx), np.multiply(rows, dy), heights], axis=-1)
         return np.asarray(self._origin + on_grid[..., self._axes])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        with self._editing:
+            return partial(Terrain, origin=self._origin, up=self._up), (
+                self.heights.copy(),
+                self._cell_size,
+            )
 
     def __repr__(self) -> str:
         (rows, columns), (dx, dy) = self.heights.shape, self._cell_size

@@ -17,6 +17,7 @@ STAGES = (
     "layers",
     "distance",
     "size",
+    "pvs",
     "globe",
     "horizon",
     "occlusion",
@@ -45,6 +46,8 @@ class Stats:
     """Objects beyond their `max_distance`."""
     size: int
     """Objects under their `min_pixels`."""
+    pvs: int
+    """Objects that are not in the baked set for the eye's cell."""
     globe: int
     """Objects beyond the globe's horizon."""
     horizon: int

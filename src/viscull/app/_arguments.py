@@ -8,8 +8,10 @@ from typing import Annotated
 
 import numpy as np
 import typer
+from PIL import Image
 
-from viscull import Camera, Scene, load_cameras
+from viscull import Camera, Scene, load, load_cameras
+from viscull.app._terminal import progress
 
 
 class Up(enum.StrEnum):
@@ -24,7 +26,9 @@ class World(enum.StrEnum):
 
 SceneFile = Annotated[
     Path,
-    typer.Argument(metavar="FILE", help="A glTF, GLB, OBJ, PLY or STL file, or a folder of them."),
+    typer.Argument(
+        metavar="FILE", help="A glTF, GLB, OBJ, PLY, STL or .viscull file, or a folder of them."
+    ),
 ]
 UpOption = Annotated[
     Up | None,
@@ -40,8 +44,20 @@ TwoSidedOption = Annotated[
 ]
 SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The image size in pixels.")]
 NearOption = Annotated[float | None, typer.Option(help="The distance of the near plane.")]
+CamerasOption = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A transforms.json or glTF file. The default is the scene's own."
+    ),
+]
+EyeOption = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Where one camera is.")]
+TargetOption = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="What it looks at.")]
+FovOption = Annotated[float, typer.Option(help="Its vertical field of view, in degrees.")]
+PvsOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Start from the sets that `bake` saved.")
+]
 
-_POINT_OPTIONS = {"--eye": 3, "--target": 3, "--observer": 2}
+_POINT_OPTIONS = {"--eye": 3, "--target": 3, "--lo": 3, "--hi": 3, "--observer": 2}
 
 
 def join_points(arguments: list[str]) -> list[str]:
@@ -81,7 +97,64 @@ def parse_cell_size(text: str | None) -> list[float] | None:
     return numbers("--cell-size", text if re.search("[,x]", text) else f"{text},{text}", "30,30")
 
 
-def aimed_camera(
+def load_scene(file: Path, up: Up | None, two_sided: bool | None) -> Scene:
+    return load(
+        file,
+        two_sided=two_sided,
+        up=None if up is None else "y" if up is Up.y else "z",
+        progress=lambda files: progress(files, "Reading"),
+    )
+
+
+def views(
+    scene: Scene,
+    file: Path,
+    cameras: Path | None,
+    eye: str | None,
+    target: str | None,
+    fov: float,
+    size: str | None,
+    near: float | None,
+) -> list[Camera]:
+    if (eye is None) != (target is None) or (eye is not None and cameras):
+        raise ValueError("give either --cameras FILE, or both --eye and --target")
+    if eye is not None and target is not None:
+        return [_aimed_camera(scene, eye, target, fov, parse_size(size), near)]
+    return file_cameras(file, cameras, size, near, "give --cameras FILE, or --eye and --target")
+
+
+def file_cameras(
+    file: Path, cameras: Path | None, size: str | None, near: float | None, advice: str
+) -> list[Camera]:
+    if not (cameras or is_gltf(file)):
+        raise ValueError(advice)
+    return stored_cameras(cameras or file, parse_size(size), near, advice)
+
+
+def view_number(view: int, cameras: list[Camera]) -> int:
+    if view not in range(len(cameras)):
+        raise ValueError(f"--view must be from 0 to {len(cameras) - 1}, not {view}")
+    return view
+
+
+def picture_path(option: str, path: Path) -> Path:
+    if path.suffix.lower() not in Image.registered_extensions():
+        raise ValueError(f"{option} must end in a picture's suffix, such as .png, but is {path}")
+    return path
+
+
+def check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    """Finds, before long work, what would keep it from being saved or would lose a file."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise ValueError(f"{path} is named twice, and would be overwritten")
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"{path} cannot be written: it must be a file in a folder that exists")
+        taken.add(path.resolve())
+
+
+def _aimed_camera(
     scene: Scene,
     eye: str,
     target: str,

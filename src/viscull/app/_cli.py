@@ -11,9 +11,20 @@ import typer
 from PIL.Image import Image
 
 import viscull
-from viscull import Culler, Scene
-from viscull.app import _arguments, _compare, _report
-from viscull.app._arguments import NearOption, SceneFile, SizeOption, TwoSidedOption, Up, UpOption
+from viscull import Culler
+from viscull.app import _arguments, _compare, _exact_commands, _report
+from viscull.app._arguments import (
+    CamerasOption,
+    EyeOption,
+    FovOption,
+    NearOption,
+    PvsOption,
+    SceneFile,
+    SizeOption,
+    TargetOption,
+    TwoSidedOption,
+    UpOption,
+)
 from viscull.app._chart import draw_chart
 from viscull.app._city import make_city
 from viscull.app._meadow import make_meadow
@@ -88,7 +99,7 @@ def _terrain_demo() -> Image:
 @_app.command()
 def info(file: SceneFile, up: UpOption = None, two_sided: TwoSidedOption = None) -> None:
     """Describe a scene."""
-    scene = _load(file, up, two_sided)
+    scene = _arguments.load_scene(file, up, two_sided)
     camera_count = len(viscull.load_cameras(file)) if _arguments.is_gltf(file) else None
     out.print(_report.scene_table(str(file), scene, camera_count))
 
@@ -96,15 +107,10 @@ def info(file: SceneFile, up: UpOption = None, two_sided: TwoSidedOption = None)
 @_app.command()
 def cull(
     file: SceneFile,
-    cameras: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="A transforms.json or glTF file. The default is the scene's own."
-        ),
-    ] = None,
-    eye: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Where one camera is.")] = None,
-    target: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="What it looks at.")] = None,
-    fov: Annotated[float, typer.Option(help="Its vertical field of view, in degrees.")] = 60,
+    cameras: CamerasOption = None,
+    eye: EyeOption = None,
+    target: TargetOption = None,
+    fov: FovOption = 60,
     size: SizeOption = None,
     near: NearOption = None,
     up: UpOption = None,
@@ -116,6 +122,7 @@ def cull(
     min_pixels: Annotated[
         float | None, typer.Option(min=0, help="Drop what is smaller, even if it is visible.")
     ] = None,
+    pvs: PvsOption = None,
     why: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Say what became of the object with this name or id."),
@@ -127,25 +134,14 @@ def cull(
     view: Annotated[int, typer.Option(help="The view to picture, counting from 0.")] = 0,
 ) -> None:
     """Say which objects each camera may see."""
-    if (eye is None) != (target is None) or (eye is not None and cameras):
-        raise ValueError("give either --cameras FILE, or both --eye and --target")
-    pixels = _arguments.parse_size(size)
-    scene = _load(file, up, two_sided)
-    advice = "give --cameras FILE, or --eye and --target"
-    if eye is not None and target is not None:
-        views = [_arguments.aimed_camera(scene, eye, target, fov, pixels, near)]
-    elif cameras or _arguments.is_gltf(file):
-        views = _arguments.stored_cameras(cameras or file, pixels, near, advice)
-    else:
-        raise ValueError(advice)
-    if view not in range(len(views)):
-        raise ValueError(f"--view must be from 0 to {len(views) - 1}, not {view}")
-
+    scene = _arguments.load_scene(file, up, two_sided)
+    views = _arguments.views(scene, file, cameras, eye, target, fov, size, near)
+    _arguments.view_number(view, views)
     asked = [] if why is None else _arguments.ids_called(scene, why)
     if (max_distance, min_pixels) != (None, None):
         scene.set_limits(scene.ids, max_distance=max_distance, min_pixels=min_pixels)
 
-    culler = Culler(scene, occlusion=occlusion)
+    culler = Culler(scene, occlusion=occlusion, pvs=viscull.PVS.load(pvs) if pvs else None)
     results = [culler.cull(camera) for camera in progress(views, "Culling")]
     stages = [
         dict(zip(asked, culler.explain(camera)[asked].tolist(), strict=True))
@@ -187,7 +183,7 @@ def compare(
 ) -> None:
     """Run the published frustum techniques, and Culler, along a camera path."""
     pixels = _arguments.parse_size(size)
-    scene = _load(file, up, two_sided)
+    scene = _arguments.load_scene(file, up, two_sided)
     if cameras:
         path = _arguments.stored_cameras(cameras, pixels, near, "leave out --cameras for a stroll")
     else:
@@ -201,13 +197,11 @@ def compare(
     tell(f"Saved {chart}")
 
 
-_app.command()(viewshed)
-
-
-def _load(file: Path, up: Up | None, two_sided: bool | None) -> Scene:
-    return viscull.load(
-        file,
-        two_sided=two_sided,
-        up=None if up is None else "y" if up is Up.y else "z",
-        progress=lambda files: progress(files, "Reading"),
-    )
+for _command in (
+    _exact_commands.render,
+    _exact_commands.survey,
+    _exact_commands.bake,
+    _exact_commands.verify,
+    viewshed,
+):
+    _app.command()(_command)

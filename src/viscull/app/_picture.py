@@ -1,5 +1,7 @@
 """The picture of a frame: its depth buffer, beside a map of what became of each object."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
@@ -29,7 +31,8 @@ _NEAR_TO_FAR = np.array(
 def draw_frame(scene: Scene, culler: Culler, camera: Camera) -> Image.Image:
     stages = culler.explain(camera)
     stages[np.isin(stages, ("distance", "size"))] = "limit"
-    depth, caption = _depth_panel(culler._depth(camera))
+    stages[np.isin(stages, ("pvs", "globe", "horizon"))] = "occlusion"
+    depth, caption = depth_panel(culler._depth(camera))
     legend = {
         f"{np.count_nonzero(stages == stage):,} {label}": colour
         for stage, (label, colour) in reversed(_STAGES.items())
@@ -53,7 +56,7 @@ def draw_frame(scene: Scene, culler: Culler, camera: Camera) -> Image.Image:
     return picture
 
 
-def _depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
+def depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
     drawn = np.isfinite(depth)
     colours = np.zeros((*depth.shape, 3), np.uint8)
     caption = "Depth buffer: empty"
@@ -73,43 +76,67 @@ def _depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
 
 
 def _map_panel(scene: Scene, camera: Camera, stages: NDArray[np.str_]) -> Image.Image:
-    side = _HEIGHT * _OVERSAMPLING
-    panel = Image.new("RGB", (side, side))
-    draw = ImageDraw.Draw(panel)
-    native, bounds = scene._native, scene.bounds
-    # East is to the right, and rows run south.
-    flatten = np.array([(1, 0), (0, 0), (0, 1)] if scene.up == "y" else [(1, 0), (0, -1), (0, 0)])
-    shown = np.vstack([bounds, camera.eye]) @ flatten
-    middle = (shown.min(axis=0) + shown.max(axis=0)) / 2
-    span = 1.04 * np.ptp(shown, axis=0).max() or 1.0
-
-    def to_pixels(points: Floats) -> Floats:
-        return np.asarray((points @ flatten - middle) * side / span + side / 2)
-
-    world_boxes = native.boxes()
-    ids = np.flatnonzero(np.isfinite(world_boxes).all(axis=(1, 2)))
-    boxes = np.sort(to_pixels(world_boxes[ids]), axis=1)
-    areas = np.ptp(boxes, axis=1).prod(axis=1)
-    is_detailed = scene._triangle_count <= _MOST_TRIANGLES
-    # The ground and the like lie dimmed under the rest, where what is kept comes on top.
-    is_backdrop = areas > 0.1 * np.ptp(to_pixels(bounds), axis=0).prod()
-    for index in np.lexsort((-areas, stages[ids] == "visible", ~is_backdrop)):
-        stage = stages[ids[index]]
-        dimming = 7 if is_backdrop[index] and len(ids) > 20 else 1
-        colour = tuple(channel // dimming for channel in _STAGES[stage][1])
-        triangles = native.triangles(ids[index]) if is_detailed or stage == "visible" else ()
-        if not len(triangles):
-            draw.rectangle(boxes[index].ravel().tolist(), colour)
-            continue
-        for corners in to_pixels(np.asarray(triangles)).reshape(-1, 6).tolist():
-            draw.polygon(corners, colour)
-
+    colours = np.zeros((len(stages), 3), int)
+    for stage, (_, colour) in _STAGES.items():
+        colours[stages == stage] = colour
+    plan = Map(scene, camera.eye[None], _HEIGHT)
+    plan.draw_objects(colours, stages == "visible")
     for start, direction in side_rays(camera):
-        ends = to_pixels(np.array([start, start + 4 * span * direction]))
-        draw.line(ends.clip(-1e6, 1e6).ravel().tolist(), INK, _OVERSAMPLING)
-    x, y = to_pixels(camera.eye)
-    draw.ellipse((x - 10, y - 10, x + 10, y + 10), INK)
-    return panel.reduce(_OVERSAMPLING)
+        plan.draw_ray(start, direction)
+    plan.draw_eyes(camera.eye[None], 10)
+    return plan.image()
+
+
+class Map:
+    """A scene and some eyes, from above."""
+
+    def __init__(self, scene: Scene, eyes: Floats, side: int) -> None:
+        self._scene, self._side, self._bounds = scene, side * _OVERSAMPLING, scene.bounds
+        self._panel = Image.new("RGB", (self._side, self._side))
+        self._draw = ImageDraw.Draw(self._panel)
+        # East is to the right, and rows run south.
+        self._flatten = np.array(
+            [(1, 0), (0, 0), (0, 1)] if scene.up == "y" else [(1, 0), (0, -1), (0, 0)]
+        )
+        shown = np.vstack([self._bounds, eyes]) @ self._flatten
+        self._middle = (shown.min(axis=0) + shown.max(axis=0)) / 2
+        self._span = 1.04 * np.ptp(shown, axis=0).max() or 1.0
+
+    def _to_pixels(self, points: Floats) -> Floats:
+        return np.asarray(((points @ self._flatten - self._middle) / self._span + 0.5) * self._side)
+
+    def draw_objects(self, colours: NDArray[Any], ranks: NDArray[Any]) -> None:
+        """Both are by id. A higher rank comes on top, and rank 0 may be drawn as a box."""
+        native = self._scene._native
+        world_boxes = native.boxes()
+        ids = np.flatnonzero(np.isfinite(world_boxes).all(axis=(1, 2)))
+        boxes = np.sort(self._to_pixels(world_boxes[ids]), axis=1)
+        areas = np.ptp(boxes, axis=1).prod(axis=1)
+        is_detailed = self._scene._triangle_count <= _MOST_TRIANGLES
+        # The ground and the like lie dimmed under the rest.
+        is_backdrop = areas > 0.1 * np.ptp(self._to_pixels(self._bounds), axis=0).prod()
+        for index in np.lexsort((-areas, ranks[ids], ~is_backdrop)):
+            id_ = ids[index]
+            colour = tuple(
+                (colours[id_] // (7 if is_backdrop[index] and len(ids) > 20 else 1)).tolist()
+            )
+            triangles = native.triangles(id_) if is_detailed or ranks[id_] else ()
+            if not len(triangles):
+                self._draw.rectangle(boxes[index].ravel().tolist(), colour)
+                continue
+            for corners in self._to_pixels(np.asarray(triangles)).reshape(-1, 6).tolist():
+                self._draw.polygon(corners, colour)
+
+    def draw_ray(self, start: Floats, direction: Floats) -> None:
+        ends = self._to_pixels(np.array([start, start + 4 * self._span * direction]))
+        self._draw.line(ends.clip(-1e6, 1e6).ravel().tolist(), INK, _OVERSAMPLING)
+
+    def draw_eyes(self, eyes: Floats, radius: int) -> None:
+        for x, y in self._to_pixels(eyes).tolist():
+            self._draw.ellipse((x - radius, y - radius, x + radius, y + radius), INK)
+
+    def image(self) -> Image.Image:
+        return self._panel.reduce(_OVERSAMPLING)
 
 
 def side_rays(camera: Camera) -> list[tuple[Floats, Floats]]:

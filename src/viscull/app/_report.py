@@ -1,5 +1,6 @@
 """Tables for the terminal. Users' text goes in as `Text`, so that it is never read as markup."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -8,14 +9,20 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from viscull import Scene, Stats, Terrain, simd
+from viscull import PVS, Scene, Stats, Survey, Terrain, simd
 from viscull.app._compare import Row
 from viscull.app._meadow_demo import Outcome
+from viscull.app._verify import Verdict
 
 _REASONS = {
     "frustum": "dropped: its bounds are outside the view",
     "distance": "dropped: it is beyond --max-distance",
     "size": "dropped: it is under --min-pixels",
+    "removed": "dropped: it was removed",
+    "disabled": "dropped: it is switched off",
+    "layers": "dropped: it is in no layer",
+    "pvs": "dropped: it is not in the set for the eye's cell",
+    "horizon": "dropped: it is behind the terrain",
     "occlusion": "dropped: no pixel shows it",
     "visible": "kept",
 }
@@ -76,7 +83,12 @@ def _numbers(*headings: str) -> Table:
 
 
 def views_table(views: Sequence[Stats]) -> Table:
-    limits = {"too far": "distance", "too small": "size"}
+    limits = {
+        "too far": "distance",
+        "too small": "size",
+        "not in the set": "pvs",
+        "behind terrain": "horizon",
+    }
     columns = {"objects": "objects", "kept": "visible", "outside the view": "frustum"}
     columns |= {
         heading: name for heading, name in limits.items() if any(getattr(s, name) for s in views)
@@ -160,3 +172,55 @@ def viewshed_table(
             "seen": f"{seen.sum():,} of them, {share:.1%}",
         }
     )
+
+
+def survey_table(table: Survey, object_count: int) -> Table:
+    seen = np.count_nonzero(table.coverage)
+    return _facts(
+        {
+            "cameras": f"{len(table):,}",
+            "objects seen": f"{seen:,} of {object_count:,}, {seen / max(object_count, 1):.1%}",
+            "by one camera alone": f"{np.count_nonzero(table.coverage == 1):,}",
+            "objects per camera": f"{len(table.ids) / len(table):,.1f}",
+        }
+    )
+
+
+def pvs_table(pvs: PVS, object_count: int) -> Table:
+    mean = len(pvs._arrays["ids"]) / np.prod(pvs.shape)
+    missed = (
+        "nothing was visible"
+        if pvs.miss_rate is None
+        else f"{pvs.miss_rate:.3%} of what was visible"
+    )
+    return _facts(
+        {
+            "cells": " x ".join(map(str, pvs.shape)),
+            "objects per cell": f"{mean:,.0f} of {object_count:,}",
+            "missed": f"{missed} to fresh cameras, placed at random",
+        }
+    )
+
+
+def verdicts_table(scene: Scene, verdicts: Sequence[Verdict]) -> Table:
+    def summary(lists: list[list[int]]) -> str:
+        counts = Counter(id_ for ids in lists for id_ in ids)
+        named = (
+            f"{scene.names[id_]} (id {id_}, {count}x)".strip()
+            for id_, count in counts.most_common(5)
+        )
+        return f"{counts.total():,}" + (f", most often {', '.join(named)}" if counts else "")
+
+    visible, kept = sum(each.visible for each in verdicts), sum(each.kept for each in verdicts)
+    rows: dict[str, object] = {
+        "views": f"{len(verdicts):,}",
+        "visible": f"{visible:,}",
+        "kept": f"{kept:,}" + (f", {kept / visible:.2f} times as many" if visible else ""),
+        "visible, yet dropped": summary([each.dropped for each in verdicts]),
+        "kept in vain": summary([each.in_vain for each in verdicts]),
+    }
+    if faulty := [str(view) for view, each in enumerate(verdicts) if each.dropped]:
+        rows["views with drops"] = ", ".join(faulty[:20]) + (", ..." if len(faulty) > 20 else "")
+    if any(each.on_edges for each in verdicts):
+        rows["dropped at an edge's tie"] = summary([each.on_edges for each in verdicts])
+    return _facts(rows)

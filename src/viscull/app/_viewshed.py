@@ -6,7 +6,6 @@ from typing import Annotated
 
 import numpy as np
 import typer
-from PIL import Image
 
 from viscull import Terrain
 from viscull._checks import Floats
@@ -62,11 +61,7 @@ def viewshed(
     ] = None,
 ) -> None:
     """Say which ground can be seen from a point of an elevation model."""
-    if output.exists() and dem.exists() and output.samefile(dem):
-        raise ValueError(f"--output is {output}, which would overwrite the elevation model")
-    is_geotiff = output.suffix.lower() in (".tif", ".tiff")
-    if not is_geotiff and output.suffix.lower() not in Image.registered_extensions():
-        raise ValueError(f"--output must end in .tif or a picture's suffix, but is {output}")
+    _arguments.check_outputs([dem], [_arguments.picture_path("--output", output)])
     if refraction and not curvature:
         raise ValueError("--refraction needs --curvature")
     terrain, elevation = read_terrain(
@@ -92,7 +87,7 @@ def viewshed(
         max_distance=math.inf if max_distance is None else max_distance,
         curvature=curvature and EARTH_RADIUS / (1 - refraction),
     )
-    if is_geotiff:
+    if output.suffix.lower() in (".tif", ".tiff"):
         values = np.where(np.isnan(terrain.heights), _HOLE, seen).astype(np.uint8)
         write_geotiff(output, elevation, reordered(elevation, values, "z"), _HOLE)
     else:

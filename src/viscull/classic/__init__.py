@@ -8,6 +8,7 @@ from viscull.classic._frustum_culler import FrustumCuller
 from viscull.classic._hierarchy import make_parents
 from viscull.classic._plants import PlantCuller
 from viscull.classic._result import Result
+from viscull.classic._two_pass import TwoPassCuller
 from viscull.classic._volumes import Boxes, OrientedBoxes, Spheres
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "PlantCuller",
     "Result",
     "Spheres",
+    "TwoPassCuller",
     "make_parents",
 ]

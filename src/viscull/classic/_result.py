@@ -1,4 +1,4 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from viscull._checks import Ids
 
@@ -15,3 +15,5 @@ class Result:
     """Times that a volume or a point was held against a plane."""
     samples: int = 0
     """Heights, or maxima of heights, that rays were held against."""
+    milliseconds: dict[str, float] = field(default_factory=dict)
+    """For each stage, in a technique that has several."""

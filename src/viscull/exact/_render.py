@@ -171,3 +171,16 @@ def choices(layers: int | None, draw_transparent: bool, draw_bounds: bool) -> _c
         _checks.flag("draw_transparent", draw_transparent),
         _checks.flag("draw_bounds", draw_bounds),
     )
+
+
+def renderings(scene: Scene, camera: Camera) -> list[Rendering]:
+    """With all that may be drawn, and with only what is sure to hide things."""
+    return [
+        render(scene, camera, draw_bounds=each, draw_transparent=each) for each in (True, False)
+    ]
+
+
+def visible_ids(scene: Scene, camera: Camera) -> Ids:
+    """The objects that have a pixel in either of those."""
+    first, second = (each._native.counts()[:, 0] for each in renderings(scene, camera))
+    return np.union1d(first, second)

@@ -11,7 +11,7 @@ from viscull import _checks
 from viscull._camera import Camera
 from viscull._checks import Floats
 from viscull._lens import handedness
-from viscull.io._files import PathLike, as_path, reading
+from viscull._storage import PathLike, as_path, reading
 from viscull.io._gltf_document import Document, Json, parse_json
 
 Size = tuple[int, int]

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks
 from viscull._checks import Axis, Floats
+from viscull._storage import PathLike, as_path, reading
 from viscull._terrain import Terrain
-from viscull.io._files import PathLike, as_path, reading
 from viscull.io._tidying import tidied
 from viscull.io._units import cell_in_metres, height_unit
 
@@ -164,10 +164,7 @@ def write_geotiff(path: Path, like: Elevation, grid: NDArray[Any], nodata: float
 
 @contextmanager
 def _rasterio() -> Iterator[Any]:
-    try:
-        import rasterio
-    except ImportError as error:
-        raise ImportError('this needs rasterio: pip install "viscull[terrain]"') from error
+    rasterio = _checks.optional("rasterio", "viscull[terrain]")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from viscull.io._files import decode, reading
+from viscull._storage import reading
+from viscull.io._files import decode
 
 _CUTOUT_MAPS = ("map_d", "map_tr", "map_opacity")
 

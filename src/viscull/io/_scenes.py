@@ -4,7 +4,9 @@ from pathlib import Path
 from viscull import _checks
 from viscull._checks import Axis
 from viscull._scene import Scene
-from viscull.io._files import FormatError, Part, PathLike, as_path, reading
+from viscull._snapshot import SUFFIX, Snapshot
+from viscull._storage import FormatError, PathLike, as_path, reading
+from viscull.io._files import Part
 from viscull.io._gltf import read_gltf
 from viscull.io._obj import read_obj
 from viscull.io._ply import read_ply
@@ -29,6 +31,8 @@ def load(
 ) -> Scene:
     """Reads a glTF, GLB, OBJ, PLY or STL file, a folder of them, or a list of either.
 
+    It also reads a `.viscull` file from `Scene.save`.
+
     Parameters
     ----------
     two_sided
@@ -51,7 +55,14 @@ def load(
     axis = "y" if up is None else _checks.axis(up)
     is_list = isinstance(path, Iterable) and not isinstance(path, str | bytes)
     paths = path if isinstance(path, Iterable) and is_list else [path]
-    files = [file for each in paths for file in _files_at(as_path(each))]
+    named = [as_path(each) for each in paths]
+    if saved := [each for each in named if each.suffix.lower() == SUFFIX]:
+        if len(named) > 1:
+            raise FormatError(f"{saved[0]}: a saved scene keeps its ids, so it is loaded alone")
+        with reading(saved[0]):
+            snapshot = Snapshot.read(saved[0])
+            return snapshot.restore(Scene(up=snapshot.notes["up"]))
+    files = [file for each in named for file in _files_at(each)]
     if files and all(_READERS[file.suffix.lower()] is read_gltf for file in files):
         axis = "y"
 

@@ -1,0 +1,194 @@
+"""A scene as plain arrays, for files, pickles and digests. docs/files.md gives the format."""
+
+import hashlib
+import itertools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from viscull import _checks, _core
+from viscull._chunk import Chunk
+from viscull._core import Kind
+from viscull._mesh import Mesh
+from viscull._storage import Arrays, PathLike, as_path, read_archive, write_archive
+from viscull._terrain import Terrain
+
+if TYPE_CHECKING:
+    from viscull._scene import Scene
+
+SUFFIX, _VERSION = ".viscull", 1
+_MESH_PARTS = {
+    "vertices": np.empty((0, 3)),
+    "triangles": np.empty((0, 3), np.uint32),
+    "flags": np.empty(0, np.uint8),
+    "loose_points": np.empty((0, 3)),
+}
+
+_T = TypeVar("_T")
+
+
+def _number(known: dict[_T, int], value: _T) -> int:
+    """In the order of first use, so that equal scenes give equal snapshots."""
+    return known.setdefault(value, len(known))
+
+
+@dataclass
+class Snapshot:
+    notes: dict[str, Any]
+    arrays: Arrays
+    meshes: list[Mesh]
+    terrains: list[Terrain]
+    version: int = _VERSION  # for pickles
+
+    @classmethod
+    def of(cls, scene: "Scene") -> Self:
+        with scene._naming:
+            kinds, enabled, layers, limits, boxes, transforms, numbers, parts = _core.scene_parts(
+                scene._native
+            )
+            names, chunks = sorted(scene._names.items()), sorted(scene._chunks.items())
+        meshes: dict[Mesh, int] = {}
+        terrains: dict[Terrain, int] = {}
+        looks: dict[str, int] = {}
+
+        def mesh_number(native: _core.Mesh | None) -> int | None:
+            return None if native is None else _number(meshes, Mesh._of(native))
+
+        renumbered = []
+        for mesh, stand_in, occludes, padding, distances, levels in parts:
+            look = {
+                "mesh": mesh_number(mesh),
+                "stand_in": mesh_number(stand_in),
+                "occludes": occludes,
+                "padding": padding,
+                "distances": distances,
+                "levels": list(map(mesh_number, levels)),
+            }
+            renumbered.append(_number(looks, json.dumps(look)) if mesh or distances else -1)
+        ground = [
+            (_number(terrains, each.terrain), each.max_error, *chunk._range)
+            for _, (chunk, each) in chunks
+        ]
+        arrays: Arrays = {
+            "kinds": kinds,
+            "enabled": enabled,
+            "layers": layers,
+            "limits": limits,
+            "looks": np.array([*renumbered, -1], np.int32)[numbers],
+            "boxes": boxes.reshape(-1, 2, 3),
+            "transforms": np.dstack([transforms[:, :9].reshape(-1, 3, 3), transforms[:, 9:]]),
+            "chunks": np.array(ground, float).reshape(-1, 6),
+        }
+        notes = {"up": scene.up, "names": names, "looks": list(map(json.loads, looks))}
+        return cls(notes, arrays, list(meshes), list(terrains))
+
+    def digest(self) -> str:
+        """Of all that decides what is visible. Stored sets hold it, so it must never change."""
+        placings = [(each.heights.shape, _placing(each)) for each in self.terrains]
+        digests = [mesh._native.digest() for mesh in self.meshes]
+        digest = hashlib.sha256(json.dumps([self.notes["looks"], digests, placings]).encode())
+        for array in [*self.arrays.values(), *(each.heights for each in self.terrains)]:
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+    def restore(self, scene: "Scene") -> "Scene":
+        """Into an empty scene."""
+        kinds, looks = self.arrays["kinds"], self.arrays["looks"]
+        used = dict.fromkeys(("boxes", "transforms", "chunks"), 0)
+
+        def take(name: str, count: int) -> NDArray[Any]:
+            used[name] += count
+            if used[name] > len(self.arrays[name]):
+                raise ValueError(f"it has too few {name}")
+            return self.arrays[name][used[name] - count : used[name]]
+
+        starts = np.flatnonzero(np.diff(np.array([kinds, looks], np.int64), prepend=-2).any(axis=0))
+        for start, end in itertools.pairwise([*starts.tolist(), len(kinds)]):
+            kind, count = Kind(int(kinds[start])), end - start
+            look = self.notes["looks"][looks[start]] if looks[start] >= 0 else {}
+            if kind == Kind.MESH:
+                rows = take("transforms", count)
+                transforms = np.hstack([rows, np.broadcast_to((0, 0, 0, 1), (count, 1, 4))])
+                stand_in = self._mesh(look["stand_in"])
+                scene.add(
+                    self.meshes[look["mesh"]], transforms, occluder=stand_in or look["occludes"]
+                )
+            elif kind == Kind.CHUNK:
+                self._add_chunks(scene, take("chunks", count))
+            elif kind == Kind.REMOVED:  # these hold the ids until the end
+                scene.add_spheres(np.zeros((count, 3)), 0)
+            else:
+                scene._add_bounds(kind, *_checks.boxes(*take("boxes", count).swapaxes(0, 1)), None)
+            if look.get("padding"):
+                scene.set_padding(range(start, end), look["padding"])
+            if look.get("distances"):
+                scene.set_levels(
+                    range(start, end), look["distances"], list(map(self._mesh, look["levels"]))
+                )
+
+        ids, layers, limits = scene.ids, self.arrays["layers"], self.arrays["limits"]
+        if (layers != 1).any() or (limits != (np.inf, 0)).any():
+            scene.set_layers(ids, layers)
+            scene.set_limits(ids, max_distance=limits[:, 0], min_pixels=limits[:, 1])
+        scene.set_enabled(ids, self.arrays["enabled"])
+        scene.remove(ids[kinds == Kind.REMOVED.value])
+        scene._names.update((int(id_), str(name)) for id_, name in self.notes["names"])
+        return scene
+
+    def _mesh(self, number: int | None) -> Mesh | None:
+        return None if number is None else self.meshes[number]
+
+    def _add_chunks(self, scene: "Scene", rows: NDArray[np.float64]) -> None:
+        for (number, error), run in itertools.groupby(rows.tolist(), lambda row: row[:2]):
+            terrain = self.terrains[int(number)]
+            ranges = [map(int, row[2:]) for row in run]
+            chunks = [
+                Chunk(terrain, slice(top, bottom + 1), slice(left, right + 1))
+                for left, top, right, bottom in ranges
+            ]
+            scene._add_chunks(terrain, chunks, _checks.length("max_error", error))
+
+    def save(self, path: PathLike) -> None:
+        if (file := as_path(path)).suffix.lower() != SUFFIX:
+            raise ValueError(f"path must end in {SUFFIX}, for load to know it, but is {path}")
+        parts: list[tuple[NDArray[Any], ...]] = [
+            _core.mesh_parts(mesh._native) for mesh in self.meshes
+        ]
+        arrays = dict(self.arrays)
+        for index, (name, empty) in enumerate(_MESH_PARTS.items()):
+            arrays[name] = np.concatenate([empty, *(each[index] for each in parts)])
+        arrays["mesh_sizes"] = np.array([list(map(len, each)) for each in parts], np.int64).reshape(
+            -1, 4
+        )
+        arrays["mesh_digests"] = np.array(
+            [mesh._native.digest() for mesh in self.meshes], np.uint64
+        )
+        arrays |= {f"heights_{index}": each.heights for index, each in enumerate(self.terrains)}
+        notes = self.notes | {"terrains": list(map(_placing, self.terrains))}
+        write_archive(file, "scene", _VERSION, notes, arrays)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        notes, arrays = read_archive(path, "scene", _VERSION)
+        ends = arrays["mesh_sizes"].cumsum(axis=0).T
+        parts = [
+            np.split(arrays[name], at)[:-1] for name, at in zip(_MESH_PARTS, ends, strict=True)
+        ]
+        meshes = list(
+            itertools.starmap(
+                Mesh._from_parts, zip(*parts, arrays["mesh_digests"].tolist(), strict=True)
+            )
+        )
+        terrains = [
+            Terrain(arrays[f"heights_{index}"], **placing)
+            for index, placing in enumerate(notes["terrains"])
+        ]
+        return cls(notes, arrays, meshes, terrains)
+
+
+def _placing(terrain: Terrain) -> dict[str, Any]:
+    return {"cell_size": terrain.cell_size, "origin": terrain.origin.tolist(), "up": terrain.up}

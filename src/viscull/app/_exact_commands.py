@@ -1,0 +1,203 @@
+"""The commands `render`, `survey`, `bake` and `verify`."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from PIL import Image
+
+import viscull
+from viscull import _checks
+from viscull._storage import replacing
+from viscull.app import _arguments, _compare, _report, _tables
+from viscull.app._arguments import (
+    CamerasOption,
+    EyeOption,
+    FovOption,
+    NearOption,
+    PvsOption,
+    SceneFile,
+    SizeOption,
+    TargetOption,
+    TwoSidedOption,
+    UpOption,
+)
+from viscull.app._exact_pictures import draw_coverage, draw_rendering
+from viscull.app._terminal import out, progress, tell
+from viscull.app._verify import judge
+from viscull.exact._survey import each_row, tabulate
+
+TransparentOption = Annotated[
+    bool, typer.Option(help="Draw glass and cut-outs as solid, or leave them out.")
+]
+
+
+def render(
+    file: SceneFile,
+    cameras: CamerasOption = None,
+    eye: EyeOption = None,
+    target: TargetOption = None,
+    fov: FovOption = 60,
+    size: SizeOption = None,
+    near: NearOption = None,
+    up: UpOption = None,
+    two_sided: TwoSidedOption = None,
+    transparent: TransparentOption = True,
+    view: Annotated[int | None, typer.Option(help="Only this view, counting from 0.")] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Where to save them.")
+    ] = Path("viscull-render"),
+) -> None:
+    """Save each view's object ids, triangle ids and depths as TIFF, with a picture of them."""
+    scene = _arguments.load_scene(file, up, two_sided)
+    views = _arguments.views(scene, file, cameras, eye, target, fov, size, near)
+    numbers = range(len(views)) if view is None else [_arguments.view_number(view, views)]
+    output.mkdir(parents=True, exist_ok=True)
+    for number in progress(numbers, "Rendering"):
+        image = viscull.render(scene, views[number], draw_transparent=transparent)
+        for name in ("objects", "triangles", "depth"):
+            with replacing(output / f"{number:04}-{name}.tif") as draft:
+                Image.fromarray(getattr(image, name)).save(draft, compression="tiff_adobe_deflate")
+        with replacing(output / f"{number:04}.png") as draft:
+            draw_rendering(image).save(draft)
+    with replacing(output / "names.json") as draft:
+        draft.write_text(json.dumps(scene.names, indent=0))
+    tell(f"Saved {len(numbers):,} {'view' if len(numbers) == 1 else 'views'} in {output}")
+
+
+def survey(
+    file: SceneFile,
+    cameras: CamerasOption = None,
+    size: SizeOption = None,
+    near: NearOption = None,
+    up: UpOption = None,
+    two_sided: TwoSidedOption = None,
+    transparent: TransparentOption = True,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .json file.")
+    ] = Path("viscull-survey.csv"),
+    coverage: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A .csv file with a row for each object.")
+    ] = None,
+    picture: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The map of coverage. The default is beside --output."),
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the work."),
+    ] = None,
+) -> None:
+    """Count each object's pixels in each camera. Run it again to go on after an interruption."""
+    if output.suffix.lower() not in (".csv", ".json"):
+        raise ValueError(f"--output must end in .csv or .json, but is {output}")
+    picture = _arguments.picture_path("--picture", picture or output.with_suffix(".png"))
+    _arguments.check_outputs([file, cameras], [output, coverage, picture])
+    scene = _arguments.load_scene(file, up, two_sided)
+    views = _arguments.file_cameras(file, cameras, size, near, "give --cameras FILE")
+    options = None, transparent, False
+    with _cluster(scheduler) as executor:
+        journal = _tables.Journal(Path(f"{output}.partial"), scene, views, options)
+        if done := journal.recover():
+            tell(f"Going on after {done:,} of {len(views):,} cameras, from {journal.path}")
+        with closing(each_row(scene, views[done:], executor, options)) as fresh:
+            table = tabulate(journal.rows(fresh), scene.names, True, len(views))
+    _tables.write_table(output, table)
+    if coverage:
+        _tables.write_coverage(coverage, table)
+    with replacing(picture) as draft:
+        draw_coverage(scene, table, views).save(draft)
+    journal.path.unlink()
+    out.print(_report.survey_table(table, len(scene)))
+    tell(f"Saved {', '.join(str(each) for each in (output, coverage, picture) if each)}")
+
+
+@contextmanager
+def _cluster(scheduler: str | None) -> Iterator[Any]:
+    if scheduler is None:
+        yield None
+        return
+    with _checks.optional("distributed", "viscull[cluster]").Client(
+        scheduler, timeout=10
+    ) as client:
+        if not client.nthreads():
+            tell(f"Waiting for workers to join {scheduler}")
+        yield client
+
+
+def bake(
+    file: SceneFile,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save the sets.")
+    ] = Path("viscull.pvs"),
+    cell_size: Annotated[
+        float | None, typer.Option(help="The default gives about 1,000 cells.")
+    ] = None,
+    lo: Annotated[
+        str | None,
+        typer.Option(metavar="X,Y,Z", help="The grid's least corner, if not the scene's."),
+    ] = None,
+    hi: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Its greatest.")] = None,
+    samples: Annotated[
+        int, typer.Option(min=1, help="Eyes stand a cell's size over this apart.")
+    ] = 2,
+    up: UpOption = None,
+    two_sided: TwoSidedOption = None,
+) -> None:
+    """Find the objects that can be seen from each cell of a grid, for `cull --pvs`."""
+    _arguments.check_outputs([file], [output])
+    scene = _arguments.load_scene(file, up, two_sided)
+    bounds = scene.bounds
+    for corner, option, text in zip(bounds, ("--lo", "--hi"), (lo, hi), strict=True):
+        if text is not None:
+            corner[:] = _arguments.numbers(option, text, "0,0,0")
+    pvs = viscull.bake(scene, cell_size=cell_size, bounds=bounds, samples=samples)
+    pvs.save(output)
+    out.print(_report.pvs_table(pvs, len(scene)))
+    tell(f"Saved {output}")
+
+
+def verify(
+    file: SceneFile,
+    cameras: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A transforms.json or glTF file. The default is the scene's own, or a stroll.",
+        ),
+    ] = None,
+    eye: EyeOption = None,
+    target: TargetOption = None,
+    fov: FovOption = 60,
+    size: SizeOption = None,
+    near: NearOption = None,
+    up: UpOption = None,
+    two_sided: TwoSidedOption = None,
+    pvs: PvsOption = None,
+    buffer_scale: Annotated[float, typer.Option(help="Try a smaller depth buffer.")] = 1,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each view's ids as JSON.")] = False,
+) -> None:
+    """Compare `cull` with `render`. The exit status is 1 if a visible object was dropped."""
+    scene = _arguments.load_scene(file, up, two_sided)
+    if cameras or eye or target or (_arguments.is_gltf(file) and viscull.load_cameras(file)):
+        views = _arguments.views(scene, file, cameras, eye, target, fov, size, near)
+    else:
+        views = _compare.stroll(
+            scene, 24, _arguments.parse_size(size) or (1920, 1080), 0.1 if near is None else near
+        )
+    culler = viscull.Culler(
+        scene, buffer_scale=buffer_scale, pvs=viscull.PVS.load(pvs) if pvs else None
+    )
+    verdicts = [
+        judge(scene, camera, culler.cull(camera).ids) for camera in progress(views, "Verifying")
+    ]
+    if as_json:
+        print(json.dumps({"views": list(map(dataclasses.asdict, verdicts))}))
+    else:
+        out.print(_report.verdicts_table(scene, verdicts))
+    if any(verdict.dropped for verdict in verdicts):
+        raise typer.Exit(1)

@@ -1,0 +1,145 @@
+"""Potentially visible sets, by culling cube maps from a lattice of eyes."""
+
+import itertools
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from viscull import _checks
+from viscull._camera import Camera
+from viscull._checks import Floats, Ids
+from viscull._culler import Culler, usable_cores
+from viscull._pvs import PVS
+from viscull._scene import Scene
+from viscull._snapshot import Snapshot
+from viscull._storage import Arrays
+from viscull.exact._progress import Progress, reporting
+from viscull.exact._render import visible_ids
+
+_USUAL_CELLS, _MOST_CELLS, _TRIALS = 1000, 1 << 24, 200
+
+
+def bake(
+    scene: Scene,
+    *,
+    cell_size: ArrayLike | None = None,
+    bounds: ArrayLike | None = None,
+    samples: int = 2,
+    size: int = 1024,
+    trials: int | Iterable[Camera] = _TRIALS,
+    progress: Progress = True,
+) -> PVS:
+    """Finds, for each cell of a grid, the objects that can be seen from it. It uses all cores.
+
+    Parameters
+    ----------
+    cell_size
+        The most that a cell measures: one length, or three. The default gives about 1,000 cells.
+    bounds
+        (2, 3): the corners of the space that cameras will be in. The default is the scene's.
+    samples
+        Eyes stand a cell's size over this apart, on its faces and within.
+    size
+        Of each face of an eye's cube map, in pixels.
+    trials
+        The cameras for `PVS.miss_rate`, or a number of them to place at random within `bounds`.
+    progress
+        As for `survey`, counting eyes.
+    """
+    digest = Snapshot.of(_checks.instance("scene", scene, Scene)).digest()
+    box, counts = _grid(scene, bounds, cell_size)
+    steps, side = _checks.whole("samples", samples, 1), _checks.size((size, size))
+    near = float((np.ptp(box, axis=0) / counts).min()) / 1000
+    cameras = (
+        [_checks.instance("each of trials", each, Camera) for each in trials]
+        if isinstance(trials, Iterable)
+        else _random_cameras(box, _checks.whole("trials", trials), scene, near)
+    )
+    xs, ys, zs = (
+        np.linspace(lo, hi, steps * count + 1) for lo, hi, count in zip(*box, counts, strict=True)
+    )
+    own = threading.local()
+
+    def seen_from(eye: tuple[float, float, float]) -> Ids:
+        if not hasattr(own, "culler"):
+            own.culler = Culler(scene)
+        return np.asarray(own.culler.cull(_cube(np.array(eye), side, near)).ids)
+
+    # A slab of cells needs only its own planes of eyes.
+    sets: list[Ids] = []
+    planes: list[list[Ids]] = []
+    with (
+        ThreadPoolExecutor(usable_cores()) as pool,
+        reporting(progress, "Baking", len(xs) * len(ys) * len(zs)) as report,
+    ):
+        for index, x in enumerate(xs):
+            planes = [*planes[-steps:], list(pool.map(seen_from, itertools.product([x], ys, zs)))]
+            report((index + 1) * len(ys) * len(zs))
+            if index and index % steps == 0:
+                for y, z in np.ndindex(*counts[1:]):
+                    eyes = np.add.outer(
+                        (steps * y + np.arange(steps + 1)) * len(zs),
+                        steps * z + np.arange(steps + 1),
+                    )
+                    sets.append(
+                        np.unique(
+                            np.concatenate([plane[eye] for plane in planes for eye in eyes.flat])
+                        )
+                    )
+
+    ends = np.cumsum([len(each) for each in sets], dtype=np.int64).reshape(counts)
+    arrays: Arrays = {"bounds": box, "ends": ends, "ids": np.concatenate(sets)}
+    rate = _miss_rate(scene, PVS._of({"scene": digest, "miss_rate": None}, arrays), cameras)
+    return PVS._of({"scene": digest, "miss_rate": rate}, arrays)
+
+
+def _grid(
+    scene: Scene, bounds: ArrayLike | None, cell_size: ArrayLike | None
+) -> tuple[Floats, list[int]]:
+    box = scene.bounds if bounds is None else _checks.floats("bounds", bounds, (2, 3))
+    if not ((lengths := box[1] - box[0]) > 0).all():
+        raise ValueError(f"bounds must have a size along each axis, but are {box.tolist()}")
+    if cell_size is None:
+        sides = np.geomspace(lengths.max() / _USUAL_CELLS, lengths.max(), 200)
+        cell_size = sides[np.argmax(np.ceil(lengths / sides[:, None]).prod(axis=1) <= _USUAL_CELLS)]
+    if not ((sizes := _checks.floats("cell_size", cell_size, (3,), ())) > 1e-30).all():
+        raise ValueError(f"cell_size must be positive, not {sizes}")
+    if (counts := np.ceil(lengths / sizes)).prod() > _MOST_CELLS:
+        raise ValueError(
+            f"cell_size gives {counts.prod():.3g} cells, and the most is {_MOST_CELLS:,}"
+        )
+    return box, counts.astype(int).tolist()
+
+
+def _cube(eye: Floats, size: tuple[int, int], near: float) -> list[Camera]:
+    axes = np.eye(3)
+    step = 1 + np.abs(eye).max()
+    return [
+        Camera.look_at(
+            eye, eye + sign * step * axes[axis], up=axes[axis - 1], fov_y=90, size=size, near=near
+        )
+        for axis in range(3)
+        for sign in (1, -1)
+    ]
+
+
+def _random_cameras(box: Floats, count: int, scene: Scene, near: float) -> list[Camera]:
+    random = np.random.default_rng(0)
+    eyes = random.uniform(box[0], box[1], (count, 3))
+    ways = random.normal(size=(count, 3)) * ((1, 0.3, 1) if scene.up == "y" else (1, 1, 0.3))
+    targets = eyes + ways * np.ptp(box, axis=0).max()
+    return [
+        Camera.look_at(*pose, up=scene.up, near=near) for pose in zip(eyes, targets, strict=True)
+    ]
+
+
+def _miss_rate(scene: Scene, pvs: PVS, cameras: list[Camera]) -> float | None:
+    culler, seen, missed = Culler(scene, occlusion=False, pvs=pvs), 0, 0
+    for camera in cameras:
+        ids = visible_ids(scene, camera)
+        seen += len(ids)
+        missed += int(np.count_nonzero(~culler.cull(camera).mask[ids]))
+    return missed / seen if seen else None

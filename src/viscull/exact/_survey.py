@@ -1,0 +1,164 @@
+"""Pixel counts for many cameras."""
+
+import itertools
+from array import array
+from collections.abc import Generator, Iterable, Sized
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from viscull import _checks, _core
+from viscull._camera import Camera
+from viscull._checks import Ids
+from viscull._culler import usable_cores
+from viscull._scene import Scene
+from viscull.exact._progress import Progress, reporting
+from viscull.exact._render import choices
+from viscull.exact._workers import each_result
+
+# Cameras in one job.
+_BATCH = 16
+# Entries of the table that are summed at once, as NumPy widens a copy of them.
+_SLICE = 1 << 16
+
+# One camera's (n, 2) ids and pixel counts.
+Row = NDArray[np.uint32]
+Options = tuple[int | None, bool, bool]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Survey:
+    """A sparse table of pixel counts, with a row for each camera and a column for each object id.
+
+    Camera `c` sees the objects `ids[starts[c] : starts[c + 1]]`, in rising order, and `pixels` has
+    their counts. `survey[c]` gives its whole row.
+    """
+
+    starts: NDArray[np.int64]
+    ids: Ids
+    pixels: NDArray[np.uint32]
+    names: list[str]
+    """The objects', by id."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, len(self.names)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, camera: int) -> NDArray[np.int64]:
+        number, row = range(len(self))[camera], np.zeros(self.shape[1], np.int64)
+        entries = slice(*self.starts[number : number + 2])
+        row[self.ids[entries]] = self.pixels[entries]
+        return row
+
+    @cached_property
+    def coverage(self) -> NDArray[np.int64]:
+        """For each object, how many cameras see it."""
+        return self._by_object(np.add, np.broadcast_to(1, self.ids.shape))
+
+    @cached_property
+    def total_pixels(self) -> NDArray[np.int64]:
+        """For each object, over all the cameras."""
+        return self._by_object(np.add, self.pixels)
+
+    @cached_property
+    def most_pixels(self) -> NDArray[np.int64]:
+        """For each object, in the camera that sees it best."""
+        return self._by_object(np.maximum, self.pixels)
+
+    def _by_object(self, fold: np.ufunc, values: NDArray[Any]) -> NDArray[np.int64]:
+        folded = np.zeros(self.shape[1], np.int64)
+        for first in range(0, len(values), _SLICE):
+            part = slice(first, first + _SLICE)
+            fold.at(folded, self.ids[part], values[part].astype(np.int64))
+        return folded
+
+    def to_scipy(self) -> Any:
+        """As a `scipy.sparse.csr_array`."""
+        sparse = _checks.optional("scipy.sparse", "scipy")
+        return sparse.csr_array(
+            (self.pixels.astype(np.int64), self.ids, self.starts), self.shape, copy=True
+        )
+
+    def to_pandas(self) -> Any:
+        """As a `DataFrame` with a row for each object that a camera sees."""
+        return _checks.optional("pandas", "pandas").DataFrame(
+            {
+                "camera": np.arange(len(self)).repeat(np.diff(self.starts)),
+                "object": self.ids.astype(np.int64),
+                "name": np.array(self.names, object)[self.ids],
+                "pixels": self.pixels.astype(np.int64),
+            }
+        )
+
+    def __repr__(self) -> str:
+        return f"<Survey: {len(self)} cameras see {np.count_nonzero(self.coverage)} objects>"
+
+
+def survey(
+    scene: Scene,
+    cameras: Iterable[Camera],
+    *,
+    executor: Any = None,
+    progress: Progress = True,
+    layers: int | None = None,
+    draw_transparent: bool = True,
+    draw_bounds: bool = False,
+) -> Survey:
+    """Counts each object's pixels in each camera, as `render` does with the last three options.
+
+    The cameras are read as they are needed, so a generator of any length takes no more memory than
+    its result. Leave the scene as it is meanwhile.
+
+    Parameters
+    ----------
+    executor
+        A `concurrent.futures.Executor` or a Dask client. The default is a thread for each core.
+    progress
+        True shows a bar in a terminal or a notebook. A function is given the number done so far.
+    """
+    names = _checks.instance("scene", scene, Scene).names
+    total = len(cameras) if isinstance(cameras, Sized) else None
+    rows = each_row(scene, cameras, executor, (layers, draw_transparent, draw_bounds))
+    with closing(rows):
+        return tabulate(rows, names, progress, total)
+
+
+def each_row(
+    scene: Scene, cameras: Iterable[Camera], executor: Any, options: Options
+) -> Generator[Row, None, None]:
+    choices(*options)
+    if not isinstance(cameras, Iterable):
+        raise TypeError(f"cameras must be a list of cameras, not a {type(cameras).__name__}")
+    size = _BATCH
+    if isinstance(cameras, Sized):
+        size = min(size, len(cameras) // (4 * usable_cores()) + 1)
+    checked = (_checks.instance("each of cameras", each, Camera) for each in cameras)
+    batches = iter(lambda: list(itertools.islice(checked, size)), [])
+    for rows in each_result(partial(_count_pixels, options), scene, batches, executor):
+        yield from rows
+
+
+def tabulate(
+    rows: Iterable[Row], names: list[str], progress: Progress, total: int | None
+) -> Survey:
+    # These grow in place, where joining arrays would need the result's memory twice.
+    starts, ids, pixels = array("q", [0]), array("I"), array("I")
+    with reporting(progress, "Surveying", total) as report:
+        for row in rows:
+            ids.frombytes(row[:, 0].tobytes())
+            pixels.frombytes(row[:, 1].tobytes())
+            starts.append(len(ids))
+            report(len(starts) - 1)
+    return Survey(np.asarray(starts), np.asarray(ids), np.asarray(pixels), list(names))
+
+
+def _count_pixels(options: Options, scene: Scene, cameras: list[Camera]) -> list[Row]:
+    chosen = choices(*options)
+    return [_core.Rendering(scene._native, each._view, chosen).counts() for each in cameras]

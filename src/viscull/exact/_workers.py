@@ -1,0 +1,99 @@
+"""Runs work on a scene in threads, other processes or a Dask cluster."""
+
+import pickle
+import sys
+import tempfile
+import threading
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+from viscull._culler import usable_cores
+from viscull._scene import Scene
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+# In a worker: the scenes that it has been sent, by key. Each is pickled until it is first used.
+held: dict[str, Scene | bytes] = {}
+_unpacking = threading.Lock()
+# A plain executor cannot tell its workers that the work is over, so each keeps only so many.
+_MOST_GUESTS = 2
+_guests: deque[str] = deque()
+
+
+def each_result(
+    work: Callable[[Scene, _Job], _Result], scene: Scene, jobs: Iterable[_Job], executor: Any
+) -> Iterator[_Result]:
+    """Gives `work(scene, job)` for the jobs in order, with only a few of them under way."""
+    with ExitStack() as cleanup:
+        ahead = max(64, 4 * usable_cores())
+        if executor is None:
+            executor = cleanup.enter_context(ThreadPoolExecutor(usable_cores()))
+        submit: Callable[..., Future[Any]]
+        if isinstance(executor, ThreadPoolExecutor):
+            submit = lambda job, _: executor.submit(work, scene, job)  # noqa: E731
+        else:
+            key, packed, path = uuid.uuid4().hex, pickle.dumps(scene), None
+            if _is_dask_client(executor):
+                from viscull.exact._dask import sharing
+
+                ahead = max(ahead, 4 * sum(executor.nthreads().values()))
+                executor = cleanup.enter_context(sharing(executor, key, packed))
+            elif hasattr(executor, "submit"):
+                path = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), key)
+                path.write_bytes(packed)
+            else:
+                raise TypeError(
+                    f"executor must be an Executor or a Dask client, not {type(executor).__name__}"
+                )
+
+            def submit(job: _Job, with_scene: bool) -> Any:
+                return executor.submit(_run, work, job, key, packed if with_scene else path)
+
+        waiting: deque[tuple[_Job, Future[Any]]] = deque()
+        cleanup.callback(lambda: [future.cancel() for _, future in waiting])
+
+        def first_result() -> Any:
+            job, future = waiting.popleft()
+            # Since it lacked the scene, its worker may have been sent it for an earlier job.
+            for with_scene in (False, True):
+                if (result := future.result()) is not None:
+                    return result
+                future = submit(job, with_scene)
+            return future.result()
+
+        for job in jobs:
+            waiting.append((job, submit(job, False)))
+            if len(waiting) > ahead or waiting[0][1].done():
+                yield first_result()
+        while waiting:
+            yield first_result()
+
+
+def _is_dask_client(executor: object) -> bool:
+    return isinstance(executor, getattr(sys.modules.get("distributed"), "Client", ()))
+
+
+def _run(
+    work: Callable[[Scene, _Job], _Result], job: _Job, key: str, source: Path | bytes | None
+) -> _Result | None:
+    """None if this worker lacks the scene, and is on a machine that cannot read its file."""
+    with _unpacking:
+        if key not in held:
+            if isinstance(source, Path) and source.is_file():
+                source = source.read_bytes()
+            if not isinstance(source, bytes):
+                return None
+            held[key] = source
+            _guests.append(key)
+            if len(_guests) > _MOST_GUESTS:
+                del held[_guests.popleft()]
+        if isinstance(scene := held[key], bytes):
+            scene = held[key] = pickle.loads(scene)
+    assert isinstance(scene, Scene)
+    return work(scene, job)
