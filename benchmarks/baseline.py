@@ -44,9 +44,8 @@ def frames(workloads, rounds):
                     for _ in range(rounds)
                 ]
                 for stage in runs[0][0]:
-                    row[stage] = (
-                        f"{np.median([[each[stage] for each in run] for run in runs], axis=0).mean():.3f}"
-                    )
+                    taken = [[each[stage] for each in run] for run in runs]
+                    row[stage] = f"{np.median(taken, axis=0).mean():.3f}"
             yield row | {
                 "ms": f"{times[name]:.3f}",
                 "speed": f"{times['full'] / times[name]:.1f}x",

@@ -25,49 +25,56 @@ class TileResolver {
   }
 
   // The fragments must be those of one tile, in the order in which they were drawn.
-  VISCULL_INLINE void draw(const Rect& place, const uint32_t* index, const uint32_t* end) {
-    const Vec3& far = sketch_.far;
-    const auto base = float(far[0] * (place.left + 0.5) + far[1] * (place.top + 0.5) + far[2]);
-    for (int half = 0; half < kHalves; ++half)
-      nearness_[half] = max(plane(half, base, float(far[0]), float(far[1])), buffer_.empty);
+  VISCULL_INLINE void draw(int tile, const uint32_t* first, const uint32_t* end) {
+    place_ = buffer_.tile_rect(tile);
+    claims_ = blocks_at(buffer_, tile);
+    const Vec3& line = sketch_.far;
+    const Plane far{float(dot(line, {place_.left + 0.5, place_.top + 0.5, 1})), float(line[0]),
+                    float(line[1])};
+    hard_ = hard_blocks(far, first, end);
+    for (const int block : each_lane{hard_}) {
+      for (const int half : {2 * block, 2 * block + 1})
+        nearness_[half] = max(far.in_half(half), buffer_.empty);
+    }
 
-    for (; index != end; ++index) {
+    for (const uint32_t* index = first; hard_ && index != end; ++index) {
       const Fragment fragment = from_.fragments[*index];
+      const Plane plane{fragment.base, fragment.per_x, fragment.per_y};
       const float handicap = fragment.is_back ? -kBackHandicap : 0;
-      const uint32_t* mask = &from_.masks[fragment.first_mask];
-      for (const int block : each_lane{fragment.blocks}) {
+      for (const int block : each_lane{fragment.blocks & hard_}) {
+        const uint32_t mask =
+            from_.masks[fragment.first_mask + count_lanes(fragment.blocks & first_lanes(block))];
         for (int part = 0; part < 2; ++part) {
           const int half = 2 * block + part;
-          const Float z = min(
-              max(plane(half, fragment.base, fragment.per_x, fragment.per_y), fragment.farthest),
-              fragment.nearest);
-          const Mask wins = mask_of(*mask >> kLanes * part & kAllLanes) &
+          const Float z = min(max(plane.in_half(half), fragment.farthest), fragment.nearest);
+          const Mask wins = mask_of(mask >> kLanes * part & kAllLanes) &
                             (fma(abs(z), handicap, z) > nearness_[half]);
           nearness_[half] = select(wins, fma(abs(z), handicap + kLead, z), nearness_[half]);
           owners_[half] = select(wins, Int(int32_t(*index)), owners_[half]);
         }
-        ++mask;
       }
     }
   }
 
   // Round the pixels that are not as near as the masked buffer has them; empty if there are none.
   // Its edges are not exact, so there it may have hidden something that shows.
-  VISCULL_INLINE Rect belied(int tile, const Rect& place) const {
-    Rect rect{place.right, place.bottom, place.left, place.top};
-    const Tile& claims = buffer_.pool[buffer_.slots[tile]];
-    for (int half = 0; half < kHalves; ++half) {
-      const int block = half / 2, shift = half % 2 * kLanes;
-      const Float z = fma(abs(nearness_[half]), 2 * kBackHandicap, nearness_[half]);
-      const LaneBits short_of =
-          (z < greater(claims.reference[block], buffer_.bounds[tile])).bits() |
-          ((z < claims.working[block]).bits() & uint32_t(claims.mask[block]) >> shift);
-      for (const int lane : each_lane{short_of}) {
-        const int x = place.left + left_of(half) + lane % kBlockWidth,
-                  y = place.top + top_of(half) + lane / kBlockWidth;
-        if (x >= buffer_.width || y >= buffer_.height) continue;
-        rect = {lesser(rect.left, x), lesser(rect.top, y), greater(rect.right, x + 1),
-                greater(rect.bottom, y + 1)};
+  VISCULL_INLINE Rect belied() const {
+    Rect rect{place_.right, place_.bottom, place_.left, place_.top};
+    Tile claims;
+    claims_.store(claims);
+    for (const int block : each_lane{hard_}) {
+      for (const int half : {2 * block, 2 * block + 1}) {
+        const Float z = fma(abs(nearness_[half]), 2 * kBackHandicap, nearness_[half]);
+        const LaneBits short_of = (z < claims.reference[block]).bits() |
+                                  ((z < claims.working[block]).bits() &
+                                   uint32_t(claims.mask[block]) >> half % 2 * kLanes);
+        for (const int lane : each_lane{short_of}) {
+          const int x = place_.left + left_of(half) + lane % kBlockWidth,
+                    y = place_.top + top_of(half) + lane / kBlockWidth;
+          if (x >= buffer_.width || y >= buffer_.height) continue;
+          rect = {lesser(rect.left, x), lesser(rect.top, y), greater(rect.right, x + 1),
+                  greater(rect.bottom, y + 1)};
+        }
       }
     }
     return rect;
@@ -76,30 +83,23 @@ class TileResolver {
   // Appends what the fragments have won among the pixels of `wanted`.
   VISCULL_INLINE void keep(const uint32_t* index, const uint32_t* end, const Int& wanted,
                            Picture& to) const {
-    int32_t open[kLanes];
-    wanted.store(open);
     for (; index != end; ++index) {
       Fragment fragment = from_.fragments[*index];
+      Int won = masks_of(fragment) & wanted;
       const Int own = int32_t(*index);
-      to.masks.make_room(kLanes);
-      uint32_t* const first = to.masks.end();
-      uint32_t* mask = first;
-      LaneBits blocks = 0;
-      int pixels = 0;
-      for (const int block : each_lane{fragment.blocks}) {
-        const uint32_t won = open[block] & ((owners_[2 * block] == own).bits() |
-                                            (owners_[2 * block + 1] == own).bits() << kLanes);
-        *mask = won;
-        mask += won != 0;
-        blocks |= LaneBits(won != 0) << block;
-        pixels += count_lanes(won);
+      for (const int block : each_lane{fragment.blocks & hard_}) {
+        const auto owned = int32_t((owners_[2 * block] == own).bits() |
+                                   (owners_[2 * block + 1] == own).bits() << kLanes);
+        won = select(mask_of(1 << block), won & owned, won);
       }
-      if (!blocks) continue;
-      fragment.first_mask = uint32_t(to.masks.size());
-      fragment.blocks = uint16_t(blocks);
+      const LaneBits whole = (won == -1).bits();
+      int32_t masks[kLanes];
+      won.store(masks);
+      int pixels = kBlockWidth * kBlockHeight * count_lanes(whole);
+      for (const int block : each_lane{(won != 0).bits() & ~whole})
+        pixels += count_lanes(masks[block]);
       fragment.pixels = uint16_t(pixels);
-      to.masks.extend(mask - first);
-      to.fragments.push(fragment);
+      add_fragment(to, fragment, won);
     }
   }
 
@@ -113,14 +113,55 @@ class TileResolver {
   static VISCULL_INLINE int left_of(int half) { return half / 2 % 4 * kBlockWidth; }
   static VISCULL_INLINE int top_of(int half) { return half / 8 * kBlockHeight + half % 2 * 2; }
 
-  static VISCULL_INLINE Float plane(int half, float base, float per_x, float per_y) {
-    return fma(half_block_columns() + float(left_of(half)), per_x,
-               fma(half_block_rows() + float(top_of(half)), per_y, base));
+  // Nearness, from the tile's first pixel.
+  struct Plane {
+    float base, per_x, per_y;
+
+    VISCULL_INLINE Float in_half(int half) const {
+      return fma(half_block_columns() + float(left_of(half)), per_x,
+                 fma(half_block_rows() + float(top_of(half)), per_y, base));
+    }
+
+    // The least in each block, or with a `sign` of -1 the greatest.
+    VISCULL_INLINE Float in_blocks(float sign) const {
+      const float corner = base + sign * (lesser(sign * per_x, 0.f) * (kBlockWidth - 1) +
+                                          lesser(sign * per_y, 0.f) * (kBlockHeight - 1));
+      return fma(lane_columns<float, kBlockWidth>(), per_x,
+                 fma(lane_rows<float, kBlockHeight>(), per_y, corner));
+    }
+  };
+
+  VISCULL_INLINE Int masks_of(const Fragment& fragment) const {
+    return expand(reinterpret_cast<const int32_t*>(&from_.masks[fragment.first_mask]),
+                  fragment.blocks);
+  }
+
+  // Those that need a depth for each pixel. In most, no fragments overlap, and they plainly lie
+  // before the far plane and bear the masked buffer out.
+  VISCULL_INLINE LaneBits hard_blocks(const Plane& far, const uint32_t* index,
+                                      const uint32_t* end) const {
+    const Float limit = max(far.in_blocks(-1), buffer_.empty);
+    Int covered = 0, contested = 0;
+    Int owed = only(claims_.reference > buffer_.empty, Int(-1)), owed_nearer = claims_.mask;
+    for (; index != end; ++index) {
+      const Fragment& fragment = from_.fragments[*index];
+      const Int masks = masks_of(fragment);
+      const Float least =
+          max(Plane{fragment.base, fragment.per_x, fragment.per_y}.in_blocks(1), fragment.farthest);
+      contested = contested | select(least > limit, masks & covered, masks);
+      covered = covered | masks;
+      owed = owed & ~only(least >= claims_.reference, masks);
+      owed_nearer = owed_nearer & ~only(least >= claims_.working, masks);
+    }
+    return ((contested | owed | owed_nearer) != 0).bits();
   }
 
   const DepthBuffer& buffer_;
   const Sketch& sketch_;
   const Picture& from_;
+  Rect place_;
+  Blocks claims_;
+  LaneBits hard_;
   Float nearness_[kHalves];
   Int owners_[kHalves];
 };
@@ -157,10 +198,9 @@ VISCULL_NOINLINE inline void resolve(const DepthBuffer& buffer, Sketch& sketch, 
     const Rect place = buffer.tile_rect(tile);
     const bool has_claims = in_doubt && (buffer.slots[tile] || buffer.bounds[tile] > buffer.empty);
     if (first == end && !has_claims) continue;
-    resolver.draw(place, first, end);
+    resolver.draw(tile, first, end);
     Int wanted = -1;
-    if (const Rect rect = has_claims ? resolver.belied(tile, place) : Rect{};
-        rect.left < rect.right) {
+    if (const Rect rect = has_claims ? resolver.belied() : Rect{}; rect.left < rect.right) {
       in_doubt->push(rect);
       wanted = ~rect_coverage(rect, place);
     }

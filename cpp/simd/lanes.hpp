@@ -416,6 +416,18 @@ VISCULL_INLINE int32_t* compress(int32_t* to, const Int& values, LaneBits chosen
 #endif
 }
 
+// Undoes compress, with zero in the other lanes.
+VISCULL_INLINE Int expand(const int32_t* from, LaneBits chosen) {
+#if XSIMD_WITH_AVX512F
+  VISCULL_EACH_PART(Int, _mm512_maskz_expandloadu_epi32(__mmask16(chosen), from));
+#else
+  if (chosen == kAllLanes) return Int::load(from);
+  int32_t stored[kLanes] = {};
+  for (const int lane : each_lane{chosen}) stored[lane] = *from++;
+  return Int::load(stored);
+#endif
+}
+
 #undef VISCULL_EACH_PART
 
 }  // namespace viscull::VISCULL_ISA
