@@ -8,7 +8,15 @@ ROOT = Path(__file__).parents[1]
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/guide.md", "docs/changing.md", "docs/classic.md", "docs/terrain.md"]
+    "page",
+    [
+        "README.md",
+        "docs/guide.md",
+        "docs/changing.md",
+        "docs/classic.md",
+        "docs/terrain.md",
+        "docs/exact.md",
+    ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
     trimesh.creation.box(bounds=[(5, 0, -1), (6, 3, 1)]).export(tmp_path / "city.glb")

@@ -1,4 +1,5 @@
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
 
 #include "bindings/arrays.hpp"
 #include "bindings/handles.hpp"
@@ -38,6 +39,19 @@ auto silhouettes(const RenderingHandle& self, SharedScene& scene) {
   return std::tuple(to_list<int64_t>(std::move(pixels)),
                     to_array<Out<double, -1, 4>>(std::move(boxes), {count, 4}),
                     to_list<bool>(std::move(cut)));
+}
+
+// Several at once, so that threads seldom wait for the GIL.
+auto count_pixels(SharedScene& shared, const std::vector<View>& views, const Choices& choices) {
+  std::vector<std::vector<std::array<uint32_t, 2>>> counts;
+  without_gil([&] {
+    for (const View& view : views)
+      counts.push_back(shared.read(
+          [&](const Scene& scene) { return Rendering(scene, view, choices).counts(); }));
+  });
+  std::vector<Out<uint32_t, -1, 2>> rows;
+  for (auto& each : counts) rows.push_back(to_rows<uint32_t, 2>(std::move(each)));
+  return rows;
 }
 
 }  // namespace
@@ -97,6 +111,7 @@ void bind_exact(nb::module_& module) {
           },
           "ids"_a);
 
+  module.def("count_pixels", count_pixels, "scene"_a, "views"_a, "choices"_a);
   module.def(
       "find_seen",
       [](SharedScene& shared, const View& view, const Choices& choices, In<double, -1, 3> points,

@@ -160,5 +160,4 @@ def tabulate(
 
 
 def _count_pixels(options: Options, scene: Scene, cameras: list[Camera]) -> list[Row]:
-    chosen = choices(*options)
-    return [_core.Rendering(scene._native, each._view, chosen).counts() for each in cameras]
+    return _core.count_pixels(scene._native, [each._view for each in cameras], choices(*options))

@@ -31,7 +31,8 @@ def each_result(
 ) -> Iterator[_Result]:
     """Gives `work(scene, job)` for the jobs in order, with only a few of them under way."""
     with ExitStack() as cleanup:
-        ahead = max(64, 4 * usable_cores())
+        # A caller's executor may have more workers than this machine has cores.
+        ahead = max(0 if executor is None else 64, 4 * usable_cores())
         if executor is None:
             executor = cleanup.enter_context(ThreadPoolExecutor(usable_cores()))
         submit: Callable[..., Future[Any]]
