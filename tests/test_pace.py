@@ -23,7 +23,7 @@ def halls():
 
 @pytest.fixture(autouse=True)
 def many_cores(monkeypatch):
-    monkeypatch.setattr(_culler, "_usable_cores", lambda: 64)
+    monkeypatch.setattr(_culler, "usable_cores", lambda: 64)
 
 
 @pytest.mark.parametrize("threads", [2, 3, 8])
