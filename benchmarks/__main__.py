@@ -15,6 +15,7 @@ from benchmarks import (
     exact,
     fill_rate,
     frames,
+    gpu,
     memory,
     options,
     shadows,
@@ -160,6 +161,13 @@ def paper_s_baseline(scenes: Scenes = None, rounds: Rounds = 7):
     """The masked buffer beside a full one: time by stage, what is culled, and fill rate."""
     show(baseline.frames(chosen(scenes), rounds))
     show(baseline.fill_rate(rounds))
+
+
+@app.command(name="gpu")
+def on_the_gpu(scenes: Scenes = None):
+    """What the GPU's culler drops and culls, and its cost with up to ten million boxes."""
+    show(gpu.tightness(chosen(scenes)))
+    show(gpu.scaling())
 
 
 @app.command()

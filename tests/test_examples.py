@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import viscull as vc
+from tests.gpu_helpers import find_device
 from tests.helpers import cuboid, scene_of, wall
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -38,3 +40,20 @@ def test_three_rooms_need_three_cameras(tmp_path):
     scene_of(*walls, *chests).save(tmp_path / "rooms.viscull")
     report = run_example("cover_building.py", tmp_path, "rooms.viscull", "--spacing", "1.4")
     assert report.startswith("3 of 144 cameras see 7 of 7 objects\nThat is the fewest possible")
+
+
+def test_culled_grass_looks_like_all_of_it(tmp_path):
+    find_device()
+    options = [
+        "--blades",
+        "60000",
+        "--size",
+        "321",
+        "181",
+        "--frames",
+        "5",
+        "--picture",
+        "grass.png",
+    ]
+    assert "\n0 pixels differ in 5 frames" in run_example("grass.py", tmp_path, *options)
+    assert len(Image.open(tmp_path / "grass.png").getcolors(1 << 16)) > 1000

@@ -81,6 +81,12 @@ def test_sets_and_their_scene_survive_saving(pvs, tmp_path):
         vc.PVS.load(tmp_path / "rooms.viscull")
 
 
+def test_a_limit_on_size_is_left_to_the_camera():
+    scene = scene_of(wall(50, (-1, 1), (-1, 1)), wall(60, (-0.9, 0.9), (-0.9, 0.9)))
+    scene.set_limits([0], min_pixels=30)
+    assert vc.bake(scene, **GRID).ids_at((0, 0, 0)).tolist() == [0, 1]
+
+
 def keyhole():
     """The last object is seen only from near x = 0.5, through a slot."""
     return scene_of(wall(5, (-20, 0.45)), wall(5, (0.55, 20)), wall(10, (0.45, 0.55), (-1, 1)))

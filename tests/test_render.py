@@ -330,6 +330,12 @@ def test_a_mesh_does_not_shadow_its_own_vertices(dtype):
     assert np.mean(seen[~expected]) < 0.05
 
 
+def test_a_wall_hides_a_far_point_in_its_own_plane():
+    side = vc.Mesh([(1, -9, 5), (1, 9, 5), (1, 9, 99), (1, -9, 99)], QUAD)
+    camera = vc.Camera.look_at((0.9, 0, 0), (0.9, 0, 1))
+    assert not vc.visible_points(scene_of(side), camera, (1.04, 0, 120), tolerance=0.05)[0]
+
+
 def test_tolerance_allows_for_noise_and_options_apply_to_points():
     scene, points = scene_of(wall(5, opaque=False)), [(0, 0, 5.02), (1, 1, 5.2), (9, 0, 4)]
     assert vc.visible_points(scene, along_z(), points).tolist() == [False] * 3

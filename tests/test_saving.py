@@ -107,6 +107,12 @@ def test_a_pickled_terrain_still_edits_its_scene():
     assert scene.bounds[0, 1] == -99.5
 
 
+def test_a_pickled_mesh_is_still_its_scene_s():
+    (scene := vc.Scene()).add(mesh := wall(5))
+    mesh, scene = pickle.loads(pickle.dumps((mesh, scene)))
+    assert vc.render(scene, CAMERA).visible_triangles(mesh).tolist() == [0, 1]
+
+
 def test_an_empty_scene_saves(tmp_path):
     vc.Scene().save(tmp_path / "empty.viscull")
     assert len(vc.load(tmp_path / "empty.viscull")) == 0

@@ -10,6 +10,7 @@ import signal
 import sys
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -34,7 +35,11 @@ def city():
 @pytest.fixture
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),
+        LocalCluster(n_workers=2, processes=True, **options) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
@@ -104,6 +109,18 @@ def test_a_caller_s_threads_are_left_running(city):
             assert np.array_equal(list(vc.survey(scene, cameras, executor=pool)), counts)
 
 
+def test_a_worker_that_is_lost_at_the_very_end_costs_nothing(city, client):
+    scene, cameras, counts = city
+    victim = min(client.run(os.getpid).values())
+    table = vc.survey(
+        scene,
+        cameras,
+        executor=client,
+        progress=lambda n: n == 150 and os.kill(victim, signal.SIGKILL),
+    )
+    assert np.array_equal(list(table), counts)
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_same_table(city, client):
     scene, cameras, counts = city
     before = set(client.run(os.getpid).values())
@@ -121,7 +138,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(city, client):
     assert set(client.run(lambda: len(_workers.held)).values()) == {0}
 
 
-NAMES = ["=1+1", "007", "MAR1", 'Küche, "Süd"\n', "-x", "wall 2"]
+NAMES = ["=1+1", "007", "MAR1", 'Küche, "Süd"\n', "-x", "Marble 2"]
 SURVEY = ["survey", "row.viscull", "--cameras", "cameras.json"]
 
 
@@ -152,7 +169,7 @@ def test_the_command_writes_tables_in_which_names_stay_text(run, row, tmp_path):
         "'MAR1",
         NAMES[3],
         "'-x",
-        "wall 2",
+        "Marble 2",
     ]
     assert [(each["camera"], each["object"], each["pixels"]) for each in rows] == [
         (n, n, "400") for n in "012345"
@@ -177,6 +194,7 @@ def test_the_command_goes_on_after_an_interruption(run, row, tmp_path, monkeypat
     def interrupted(scene, cameras, *options):
         asked.append(len(cameras))
         yield from each_row(scene, cameras[:4], *options)
+        assert "another run" in run(*SURVEY, status=2)
         if len(cameras) > 4:
             raise KeyboardInterrupt
 
@@ -186,11 +204,10 @@ def test_the_command_goes_on_after_an_interruption(run, row, tmp_path, monkeypat
     with pytest.raises(SystemExit, match="130"):
         _cli.main()
     journal = tmp_path / "viscull-survey.csv.partial"
-    journal.write_bytes(journal.read_bytes()[:-3])
     assert "other cameras" in run(*SURVEY, "--size", "80x80", status=2)
     with pytest.raises(SystemExit):
         _cli.main()
-    assert asked == [6, 3]
+    assert asked == [6, 2]
     assert [each["object"] for each in read_csv(tmp_path / "viscull-survey.csv")] == list("012345")
     assert not journal.exists()
 

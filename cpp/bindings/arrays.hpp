@@ -60,6 +60,7 @@ void bind_scene(nb::module_& module);
 void bind_terrain(nb::module_& module);
 void bind_exact(nb::module_& module);
 void bind_saving(nb::module_& module);
+void bind_gpu(nb::module_& module);
 void bind_frame(nb::module_& module);
 void bind_buffer(nb::module_& module);
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "terrain/patch.hpp"
+#include "scene/look.hpp"
 
 namespace viscull {
 
@@ -10,6 +10,22 @@ namespace viscull {
 struct MeshHandle {
   std::shared_ptr<const Mesh> mesh;
 };
+
+using MaybeMesh = std::optional<MeshHandle>;
+
+inline MaybeMesh handle_of(const MeshPointer& mesh) {
+  return mesh ? MaybeMesh(MeshHandle{mesh}) : MaybeMesh();
+}
+
+// Their distances and their meshes.
+inline std::pair<std::vector<double>, std::vector<MaybeMesh>> levels_of(const Look& look) {
+  std::pair<std::vector<double>, std::vector<MaybeMesh>> levels;
+  for (const auto& [distance, mesh] : look.coarser) {
+    levels.first.push_back(distance);
+    levels.second.push_back(handle_of(mesh));
+  }
+  return levels;
+}
 
 struct Patches {
   std::vector<PatchPointer> list;

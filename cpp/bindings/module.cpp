@@ -6,5 +6,6 @@ NB_MODULE(_core, module) {
   viscull::bind_buffer(module);
   viscull::bind_terrain(module);
   viscull::bind_exact(module);
+  viscull::bind_gpu(module);
   viscull::bind_saving(module);
 }

@@ -12,22 +12,18 @@ namespace viscull {
 namespace {
 
 using namespace nb::literals;
-using MaybeMesh = std::optional<MeshHandle>;
 // The mesh, the stand-in, whether it occludes, the padding, and the levels' distances and meshes.
 using LookParts =
     std::tuple<MaybeMesh, MaybeMesh, bool, double, std::vector<double>, std::vector<MaybeMesh>>;
 
 LookParts parts_of(const Look& look) {
-  const auto handle = [](const MeshPointer& mesh) {
-    return mesh ? MaybeMesh(MeshHandle{mesh}) : MaybeMesh();
-  };
-  std::vector<double> distances;
-  std::vector<MaybeMesh> meshes;
-  for (const Look::Level& level : look.coarser) {
-    distances.push_back(level.distance);
-    meshes.push_back(handle(level.mesh));
-  }
-  return {handle(look.mesh), handle(look.stand_in), look.occludes, look.padding, distances, meshes};
+  const auto [distances, meshes] = levels_of(look);
+  return {handle_of(look.mesh),
+          handle_of(look.stand_in),
+          look.occludes,
+          look.padding,
+          distances,
+          meshes};
 }
 
 // All at one moment.

@@ -101,7 +101,13 @@ Out<bool, -1> line_of_sight(SharedField& self, Points one_or_each, Points each) 
 }  // namespace
 
 void bind_terrain(nb::module_& module) {
-  nb::class_<Patches>(module, "Patches");
+  nb::class_<Patches>(module, "Patches")
+      .def(
+          "mesh",
+          [](const Patches& self, size_t index) {
+            return MeshHandle{{self.list.at(index), &self.list.at(index)->mesh()}};
+          },
+          "index"_a);
 
   nb::class_<SharedField>(module, "HeightField")
       .def("__init__", make_field, "heights"_a, "origin"_a, "dx"_a, "dy"_a, "up"_a)

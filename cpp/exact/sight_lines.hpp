@@ -120,6 +120,9 @@ class LineWalk {
     if (!(lesser(lesser(weights[0], weights[1]), weights[2]) >= -1e-9)) return false;
     if (!(dot(weights, values(kNear)) >= 0 && dot(weights, values(kFar)) > 0)) return false;
     if (!back_seen && (sum < 0) != (view_.counter_clockwise != transform.mirrors())) return false;
+    // The line may graze the point's own surface, and meet it some way before.
+    constexpr double kGrazing = 100;
+    if (dot(weights, values(kFar)) > kGrazing * line_.tolerance) return true;
     const Vec3 first = transform(corners[0]);
     const Vec3 normal = cross(transform(corners[1]) - first, transform(corners[2]) - first);
     const double apart = dot(normal, line_.point - first);

@@ -30,7 +30,7 @@ struct Sketch {
 struct SightLine {
   Vec3 point;
   double x, y;
-  double tolerance;  // a triangle whose plane is this near to the point does not hide it
+  double tolerance;  // a surface that is this near to the point does not hide it
 };
 
 }  // namespace viscull

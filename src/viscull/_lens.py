@@ -19,7 +19,7 @@ Vector = Sequence[float]
 
 # Depths within this share of each other tie, so a surface this close to a clipping plane may lie
 # on either side of it.
-_TIE = 1e-5
+TIE = 1e-5
 # Unit vectors that span less volume than this are taken to lie in one plane.
 _FLAT = 1e-12
 
@@ -71,7 +71,7 @@ def make_lens(name: str, rows: Sequence[Vector], eye: Vector, size: tuple[int, i
     x, y, w = (over(row, length(rows[2]) or rows[2][3]) for row in rows[:3])
     near, far = (over(row, length(row)) if length(row) else CONSTANT for row in rows[3:])
     sign = handedness(name, x, y, near if parallel else w)
-    near_tie = _TIE * abs(near[3])
+    near_tie = TIE * abs(near[3])
     forward, k = w[:3], tuple(CONSTANT)
     if parallel:
         forward = over(cross(x, y), sign * length(cross(x, y)))
@@ -79,7 +79,7 @@ def make_lens(name: str, rows: Sequence[Vector], eye: Vector, size: tuple[int, i
         # The near plane may pass through the eye, where a share of the depth is no margin.
         near_tie += 1e-9 * size[1] / length(y)
     right, bottom = blend(size[0], w, -1, x), blend(size[1], w, -1, y)
-    near, far = (*near[:3], near[3] + near_tie), (*far[:3], far[3] + _TIE * abs(far[3]))
+    near, far = (*near[:3], near[3] + near_tie), (*far[:3], far[3] + TIE * abs(far[3]))
     if not length(x) + length(y) + abs(x[3]) + abs(y[3]) + abs(near[3]) + length(eye) < 1e36:
         raise ValueError(f"{name} is all but singular: its scale or position is out of range")
     rows = x, y, right, bottom, near, far, w, k

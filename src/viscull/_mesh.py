@@ -1,10 +1,14 @@
-from typing import Any, Self
+from typing import Any, Self, cast
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks, _core
 from viscull._checks import Floats
+
+# One for each native mesh, so that a pickle of a mesh and its scene keeps them linked.
+_WRAPPERS: "WeakValueDictionary[int, Mesh]" = WeakValueDictionary()
 
 
 class Mesh:
@@ -25,7 +29,7 @@ class Mesh:
     `two_sided` and `opaque` each take one value, or one per triangle.
     """
 
-    __slots__ = ("_native",)
+    __slots__ = ("__weakref__", "_native")
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class Mesh:
     def _of(cls, native: _core.Mesh) -> Self:
         mesh = object.__new__(cls)
         mesh._native = native
-        return mesh
+        return cast(Self, _WRAPPERS.setdefault(native.serial(), mesh))
 
     def _prepare(
         self,
@@ -70,6 +74,7 @@ class Mesh:
         flags = face_flags(len(corners), two_sided, opaque)
         loose = _checks.floats("vertices", loose_points, (None, 3))
         self._native = _core.Mesh(positions, corners, flags, loose)
+        _WRAPPERS[self._native.serial()] = self
 
     @property
     def bounds(self) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks, _core, _snapshot
+from viscull._changes import Changes
 from viscull._checks import Axis, Floats, Ids
 from viscull._chunk import Chunk
 from viscull._mesh import Mesh
@@ -35,6 +36,7 @@ class Scene:
         self._names: dict[int, str] = {}
         self._name_list: list[str] | None = None
         self._chunks: dict[int, tuple[Chunk, _Placement]] = {}
+        self._followers: tuple[weakref.ref[Changes], ...] = ()
 
     def add(
         self,
@@ -127,7 +129,13 @@ class Scene:
         if labels:
             self._names.update(zip(ids.tolist(), labels, strict=True))
         self._name_list = None
+        self._note(ids)
         return ids
+
+    def _note(self, ids: Ids) -> None:
+        for follower in self._followers:
+            if changes := follower():
+                changes.note(ids)
 
     def move(self, ids: ArrayLike, transforms: ArrayLike) -> None:
         """Gives objects with meshes new transforms, (4, 4) or (n, 4, 4), in place of their old."""
@@ -136,24 +144,28 @@ class Scene:
             raise TypeError("transforms must hold real numbers, not NoneType")
         placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
         self._native.move(chosen, _checks.per_id("transforms", placed, len(chosen)))
+        self._note(chosen)
 
     def move_boxes(self, ids: ArrayLike, lo: ArrayLike, hi: ArrayLike) -> None:
         """Gives objects from `add_boxes` new corners."""
         chosen, (least, greatest) = _checks.ids(ids), _checks.boxes(lo, hi)
         _checks.per_id("lo", least, len(chosen))
         self._native.move_bounds(chosen, _core.Kind.BOX, least, greatest)
+        self._note(chosen)
 
     def move_spheres(self, ids: ArrayLike, centers: ArrayLike, radii: ArrayLike) -> None:
         """Gives objects from `add_spheres` new centres and radii."""
         chosen, (least, greatest) = _checks.ids(ids), _checks.spheres(centers, radii)
         _checks.per_id("centers", least, len(chosen))
         self._native.move_bounds(chosen, _core.Kind.SPHERE, least, greatest)
+        self._note(chosen)
 
     def remove(self, ids: ArrayLike) -> None:
         """Takes objects out of the scene, and frees their ids."""
         chosen = _checks.ids(ids)
         with self._naming:
             self._native.remove(chosen)
+            self._note(chosen)
             self._name_list = None
             if self._names or self._chunks:
                 for id_ in chosen.tolist():
@@ -165,6 +177,7 @@ class Scene:
         chosen = _checks.ids(ids)
         switches = _checks.per_id("enabled", _checks.flags("enabled", enabled), len(chosen))
         self._native.set_enabled(chosen, switches)
+        self._note(chosen)
 
     def set_layers(self, ids: ArrayLike, layers: ArrayLike) -> None:
         """Puts objects in layers, given as a mask of 32 bits. A new object's mask is 1.
@@ -177,6 +190,7 @@ class Scene:
         self._native.set_limits(
             chosen, _checks.per_id("layers", masks, len(chosen)), unchanged, unchanged
         )
+        self._note(chosen)
 
     def set_limits(
         self,
@@ -207,6 +221,7 @@ class Scene:
             ]
         )
         self._native.set_limits(chosen, np.empty(0, np.uint32), distances, pixels)
+        self._note(chosen)
 
     def set_levels(
         self, ids: ArrayLike, distances: ArrayLike, meshes: Sequence[Mesh | None] | None = None
@@ -237,7 +252,8 @@ class Scene:
                 f"meshes has {len(coarser)} entries for {len(starts)} distances: "
                 "they begin at level 1, as level 0 is the object's own mesh"
             )
-        self._native.set_levels(_checks.ids(ids), starts.tolist(), coarser)
+        self._native.set_levels(chosen := _checks.ids(ids), starts.tolist(), coarser)
+        self._note(chosen)
 
     def set_mesh(self, ids: ArrayLike, mesh: Mesh, *, occluder: bool | Mesh | None = None) -> None:
         """Gives objects a new shape. Their stand-ins and levels of detail go with the old one.
@@ -247,7 +263,8 @@ class Scene:
         """
         native = _checks.instance("mesh", mesh, Mesh)._native
         stand_in, occludes = (None, None) if occluder is None else _occluder(occluder)
-        self._native.set_mesh(_checks.ids(ids), native, stand_in, occludes)
+        self._native.set_mesh(chosen := _checks.ids(ids), native, stand_in, occludes)
+        self._note(chosen)
 
     def set_padding(self, ids: ArrayLike, padding: float) -> None:
         """Says that these objects' vertices may be drawn up to `padding` from where they are.
@@ -256,7 +273,8 @@ class Scene:
         its padded bounds, and hides nothing.
         """
         reach = _checks.length("padding", padding)
-        self._native.set_padding(_checks.ids(ids), reach)
+        self._native.set_padding(chosen := _checks.ids(ids), reach)
+        self._note(chosen)
 
     def __len__(self) -> int:
         return self._native.count()
@@ -337,6 +355,7 @@ class _Placement:
             ]
             patches = self.terrain._native.patches(self.ranges[mine], self.max_error)
             scene._native.set_patches(self.ids[mine], patches)
+            scene._note(self.ids[mine])
 
 
 def _occluder(occluder: bool | Mesh) -> tuple[_core.Mesh | None, bool]:

@@ -11,7 +11,7 @@ import typer
 from PIL.Image import Image
 
 import viscull
-from viscull import Culler
+from viscull import Camera, Culler, Scene, Visible
 from viscull.app import _arguments, _compare, _exact_commands, _report
 from viscull.app._arguments import (
     CamerasOption,
@@ -123,6 +123,7 @@ def cull(
         float | None, typer.Option(min=0, help="Drop what is smaller, even if it is visible.")
     ] = None,
     pvs: PvsOption = None,
+    gpu: Annotated[bool, typer.Option("--gpu", help="Cull on the GPU, and name it.")] = False,
     why: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="Say what became of the object with this name or id."),
@@ -134,6 +135,8 @@ def cull(
     view: Annotated[int, typer.Option(help="The view to picture, counting from 0.")] = 0,
 ) -> None:
     """Say which objects each camera may see."""
+    if gpu and (why is not None or picture or pvs or not occlusion):
+        raise ValueError("--gpu does not go with --why, --picture, --pvs or --no-occlusion")
     scene = _arguments.load_scene(file, up, two_sided)
     views = _arguments.views(scene, file, cameras, eye, target, fov, size, near)
     _arguments.view_number(view, views)
@@ -142,7 +145,12 @@ def cull(
         scene.set_limits(scene.ids, max_distance=max_distance, min_pixels=min_pixels)
 
     culler = Culler(scene, occlusion=occlusion, pvs=viscull.PVS.load(pvs) if pvs else None)
-    results = [culler.cull(camera) for camera in progress(views, "Culling")]
+    if gpu:
+        adapter, results = _cull_on_gpu(scene, views)
+        if not as_json:
+            tell(f"On {adapter}, in each view's second frame", out)
+    else:
+        results = [culler.cull(camera) for camera in progress(views, "Culling")]
     stages = [
         dict(zip(asked, culler.explain(camera)[asked].tolist(), strict=True))
         for camera in views
@@ -154,11 +162,21 @@ def cull(
         records = [{"ids": sorted(r.ids.tolist()), **dataclasses.asdict(r.stats)} for r in results]
         for record, found in zip(records, stages, strict=False):
             record["why"] = found
-        print(json.dumps({"views": records}))
+        print(json.dumps({"views": records} | ({"adapter": adapter} if gpu else {})))
     elif asked:
         out.print(_report.why_table(scene, stages))
     else:
         out.print(_report.views_table([result.stats for result in results]))
+
+
+def _cull_on_gpu(scene: Scene, views: list[Camera]) -> tuple[str, list[Visible]]:
+    from viscull.gpu import GpuCuller
+
+    culler, results = GpuCuller(scene), []
+    for camera in progress(views, "Culling"):
+        culler.cull(camera)
+        results.append(culler.cull(camera))
+    return culler.device.adapter.summary, results
 
 
 @_app.command()

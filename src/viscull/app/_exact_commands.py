@@ -95,22 +95,26 @@ def survey(
     """Count each object's pixels in each camera. Run it again to go on after an interruption."""
     if output.suffix.lower() not in (".csv", ".json"):
         raise ValueError(f"--output must end in .csv or .json, but is {output}")
+    if coverage and coverage.suffix.lower() != ".csv":
+        raise ValueError(f"--coverage must end in .csv, but is {coverage}")
     picture = _arguments.picture_path("--picture", picture or output.with_suffix(".png"))
     _arguments.check_outputs([file, cameras], [output, coverage, picture])
     scene = _arguments.load_scene(file, up, two_sided)
     views = _arguments.file_cameras(file, cameras, size, near, "give --cameras FILE")
     options = None, transparent, False
-    with _cluster(scheduler) as executor:
-        journal = _tables.Journal(Path(f"{output}.partial"), scene, views, options)
-        if done := journal.recover():
-            tell(f"Going on after {done:,} of {len(views):,} cameras, from {journal.path}")
-        with closing(each_row(scene, views[done:], executor, options)) as fresh:
+    with (
+        _cluster(scheduler) as executor,
+        closing(_tables.Journal(Path(f"{output}.partial"), scene, views, options)) as journal,
+    ):
+        if journal.done:
+            tell(f"Going on after {journal.done:,} of {len(views):,} cameras, from {journal.path}")
+        with closing(each_row(scene, views[journal.done :], executor, options)) as fresh:
             table = tabulate(journal.rows(fresh), scene.names, True, len(views))
-    _tables.write_table(output, table)
-    if coverage:
-        _tables.write_coverage(coverage, table)
-    with replacing(picture) as draft:
-        draw_coverage(scene, table, views).save(draft)
+        _tables.write_table(output, table)
+        if coverage:
+            _tables.write_coverage(coverage, table)
+        with replacing(picture) as draft:
+            draw_coverage(scene, table, views).save(draft)
     journal.path.unlink()
     out.print(_report.survey_table(table, len(scene)))
     tell(f"Saved {', '.join(str(each) for each in (output, coverage, picture) if each)}")

@@ -4,6 +4,8 @@ import csv
 import hashlib
 import json
 import re
+import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -16,9 +18,16 @@ from viscull.exact._survey import Options, Row
 
 # What a spreadsheet may take for a formula, a number, a truth value or a date.
 _NOT_PLAIN_TEXT = re.compile(
-    r"[\W\d]|(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d[\W\d]*$",
+    r"[\W\d]|(true|false)\s*$|(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?"
+    r"|sept?(ember)?|oct(ober)?|(nov|dec)(ember)?)\W*\d[\W\d]*$",
     re.IGNORECASE,
 )
+_TABLES = """
+    PRAGMA locking_mode = EXCLUSIVE;
+    CREATE TABLE IF NOT EXISTS survey (one INTEGER PRIMARY KEY, digest BLOB);
+    CREATE TABLE IF NOT EXISTS views (counts BLOB);
+"""
+_SECONDS_BETWEEN_COMMITS = 0.5
 
 
 def write_table(path: Path, table: Survey) -> None:
@@ -66,44 +75,42 @@ def _write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[obje
 
 
 class Journal:
-    """A line that says which survey it is of, and then one for each camera that is done."""
+    """The cameras that are done. SQLite keeps it whole, and keeps a second run out."""
 
     def __init__(
         self, path: Path, scene: Scene, cameras: Sequence[Camera], options: Options
     ) -> None:
-        digest = hashlib.sha256(f"{Snapshot.of(scene).digest()} {options}".encode())
+        digest = hashlib.sha256(f"1 {Snapshot.of(scene).digest()} {options}".encode())
         for camera in cameras:
             digest.update(np.array(camera._key()).tobytes())
-        self.path, self._heading = path, f"viscull survey 1 {digest.hexdigest()}\n".encode()
-
-    def recover(self) -> int:
-        """Cuts off whatever follows the last sound line, and says how many cameras are done."""
-        with self.path.open("ab+") as file:
-            file.seek(0)
-            if (heading := file.readline()) != self._heading:
-                if not self._heading.startswith(heading):
-                    raise ValueError(
-                        f"{self.path} is from another scene, other cameras or other options: "
-                        "delete it, or choose another --output"
-                    )
-                file.truncate(0)
-                file.write(self._heading)
-                return 0
-            done, length = 0, len(heading)
-            for line in file:
-                if not re.fullmatch(rb"\[[\d, ]*\]\n", line):
-                    break
-                done, length = done + 1, length + len(line)
-            file.truncate(length)
-            return done
+        self.path, self._store = path, sqlite3.connect(path, timeout=0)
+        try:
+            self._store.executescript(_TABLES)
+            self._store.execute("INSERT OR IGNORE INTO survey VALUES (0, ?)", [digest.digest()])
+            [[found, self.done]] = self._store.execute(
+                "SELECT digest, (SELECT count(*) FROM views) FROM survey"
+            )
+        except sqlite3.Error as error:
+            raise ValueError(f"{path} is in use by another run, or damaged ({error})") from error
+        if found != digest.digest():
+            self.close()
+            raise ValueError(
+                f"{path} is from another scene, other cameras or other options: "
+                "delete it, or choose another --output"
+            )
 
     def rows(self, fresh: Iterable[Row]) -> Iterator[Row]:
-        """Those that are done, and then the fresh ones, each of which is noted first."""
-        with self.path.open("rb+") as file:
-            file.readline()
-            for line in file:
-                yield np.array(json.loads(line), np.uint32).reshape(-1, 2)
-            for row in fresh:
-                file.write(f"{row.ravel().tolist()}\n".encode())
-                file.flush()
-                yield row
+        """Those that are done, and then the fresh ones, which are noted too."""
+        for [stored] in self._store.execute("SELECT counts FROM views ORDER BY rowid"):
+            yield np.frombuffer(stored, "<u4").reshape(-1, 2)
+        due = 0.0
+        for row in fresh:
+            self._store.execute("INSERT INTO views VALUES (?)", [row.astype("<u4").tobytes()])
+            if time.monotonic() > due:
+                self._store.commit()
+                due = time.monotonic() + _SECONDS_BETWEEN_COMMITS
+            yield row
+
+    def close(self) -> None:
+        self._store.commit()
+        self._store.close()

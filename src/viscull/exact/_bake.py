@@ -49,9 +49,13 @@ def bake(
     progress
         As for `survey`, counting eyes.
     """
-    digest = Snapshot.of(_checks.instance("scene", scene, Scene)).digest()
+    snapshot = Snapshot.of(_checks.instance("scene", scene, Scene))
+    digest = snapshot.digest()
     box, counts = _grid(scene, bounds, cell_size)
-    steps, side = _checks.whole("samples", samples, 1), _checks.size((size, size))
+    steps, side = (
+        _checks.whole("samples", samples, 1),
+        _checks.size([_checks.whole("size", size, 1)] * 2),
+    )
     near = float((np.ptp(box, axis=0) / counts).min()) / 1000
     cameras = (
         [_checks.instance("each of trials", each, Camera) for each in trials]
@@ -61,11 +65,11 @@ def bake(
     xs, ys, zs = (
         np.linspace(lo, hi, steps * count + 1) for lo, hi, count in zip(*box, counts, strict=True)
     )
-    own = threading.local()
+    sampled, own = _without_size_limits(scene, snapshot), threading.local()
 
     def seen_from(eye: tuple[float, float, float]) -> Ids:
         if not hasattr(own, "culler"):
-            own.culler = Culler(scene)
+            own.culler = Culler(sampled)
         return np.asarray(own.culler.cull(_cube(np.array(eye), side, near)).ids)
 
     # A slab of cells needs only its own planes of eyes.
@@ -94,6 +98,21 @@ def bake(
     arrays: Arrays = {"bounds": box, "ends": ends, "ids": np.concatenate(sets)}
     rate = _miss_rate(scene, PVS._of({"scene": digest, "miss_rate": None}, arrays), cameras)
     return PVS._of({"scene": digest, "miss_rate": rate}, arrays)
+
+
+def _without_size_limits(scene: Scene, snapshot: Snapshot) -> Scene:
+    """Those depend on the camera. So an object that has one is always kept, and hides nothing."""
+    limits, numbers, looks = (
+        snapshot.arrays["limits"],
+        snapshot.arrays["looks"],
+        snapshot.notes["looks"],
+    )
+    if not limits[:, 1].any():
+        return scene
+    numbers[(limits[:, 1] > 0) & (numbers >= 0)] += len(looks)
+    looks += [each | {"stand_in": None, "occludes": False} for each in looks]
+    limits[:, 1] = 0
+    return snapshot.restore(Scene(up=scene.up))
 
 
 def _grid(

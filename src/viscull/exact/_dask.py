@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from distributed import WorkerPlugin
@@ -29,5 +29,6 @@ def sharing(client: Any, key: str, packed: bytes) -> Iterator[Executor]:
     try:
         yield client.get_executor(pure=False)
     finally:
-        if client.status == "running":
+        # A worker that has just been lost makes this fail, which must not cost the result.
+        with suppress(Exception):
             client.unregister_worker_plugin(name)

@@ -1,6 +1,7 @@
 """What one camera sees, pixel by pixel."""
 
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -94,6 +95,9 @@ class Rendering:
             raise ValueError(f"of holds the id {ids.max()}, which is not in the scene")
         return self._native.triangles_of(ids)
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Rendering cannot be pickled, but each of its arrays can")
+
     def __repr__(self) -> str:
         height, width = self._shape
         return f"<Rendering: {len(self._native.counts())} objects in {width}x{height}>"
@@ -142,7 +146,7 @@ def visible_points(
     """For each of (n, 3) points, whether it is in view with nothing before it that `render` draws.
 
     Each has a ray of its own, so the answer does not depend on the pixels. A surface does not hide
-    the points on it: those within 1/32 of a pixel's width of a triangle's plane, or within the
+    the points on it: those within 1/32 of a pixel's width of it, or within the
     rounding of the points' dtype.
 
     Parameters

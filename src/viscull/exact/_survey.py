@@ -1,6 +1,7 @@
 """Pixel counts for many cameras."""
 
 import itertools
+import operator
 from array import array
 from collections.abc import Generator, Iterable, Sized
 from contextlib import closing
@@ -52,7 +53,7 @@ class Survey:
         return self.shape[0]
 
     def __getitem__(self, camera: int) -> NDArray[np.int64]:
-        number, row = range(len(self))[camera], np.zeros(self.shape[1], np.int64)
+        number, row = range(len(self))[operator.index(camera)], np.zeros(self.shape[1], np.int64)
         entries = slice(*self.starts[number : number + 2])
         row[self.ids[entries]] = self.pixels[entries]
         return row

@@ -1,13 +1,13 @@
 """Runs work on a scene in threads, other processes or a Dask cluster."""
 
+import hashlib
 import pickle
 import sys
 import tempfile
 import threading
-import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
@@ -39,13 +39,15 @@ def each_result(
         if isinstance(executor, ThreadPoolExecutor):
             submit = lambda job, _: executor.submit(work, scene, job)  # noqa: E731
         else:
-            key, packed, path = uuid.uuid4().hex, pickle.dumps(scene), None
+            # By content, so that a run that was killed leaves its copy to the next.
+            packed, path = pickle.dumps(scene), None
+            key = hashlib.sha256(packed).hexdigest()
             if _is_dask_client(executor):
                 from viscull.exact._dask import sharing
 
                 ahead = max(ahead, 4 * sum(executor.nthreads().values()))
                 executor = cleanup.enter_context(sharing(executor, key, packed))
-            elif hasattr(executor, "submit"):
+            elif hasattr(executor, "submit") and not isinstance(executor, type):
                 path = Path(cleanup.enter_context(tempfile.TemporaryDirectory()), key)
                 path.write_bytes(packed)
             else:
@@ -63,10 +65,10 @@ def each_result(
             job, future = waiting.popleft()
             # Since it lacked the scene, its worker may have been sent it for an earlier job.
             for with_scene in (False, True):
-                if (result := future.result()) is not None:
+                if (result := _outcome(future)) is not None:
                     return result
                 future = submit(job, with_scene)
-            return future.result()
+            return _outcome(future)
 
         for job in jobs:
             waiting.append((job, submit(job, False)))
@@ -74,6 +76,15 @@ def each_result(
                 yield first_result()
         while waiting:
             yield first_result()
+
+
+def _outcome(future: Future[_Result]) -> _Result:
+    try:
+        return future.result()
+    except CancelledError as error:
+        raise ConnectionError(
+            "the executor gave up the work: its cluster was lost or shut down"
+        ) from error
 
 
 def _is_dask_client(executor: object) -> bool:

@@ -1,0 +1,43 @@
+import threading
+import weakref
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from viscull._checks import Ids
+
+if TYPE_CHECKING:
+    from viscull._scene import Scene
+
+
+class Changes:
+    """The ids of a scene that have been added, changed or removed. At first, that is all."""
+
+    def __init__(self, scene: "Scene") -> None:
+        self._lock = threading.Lock()
+        self._noted: list[Ids] = []
+        self._count = self._limit = 0
+        with scene._naming:
+            scene._followers = (*(each for each in scene._followers if each()), weakref.ref(self))
+        self.note(np.arange(scene.id_limit, dtype=np.uint32))
+
+    def note(self, ids: Ids) -> None:
+        with self._lock:
+            self._noted.append(ids.copy())
+            self._count += len(ids) + 1
+            # Nobody may be taking them.
+            if self._count > self._limit and len(self._noted) > 1:
+                self._noted = [_distinct(self._noted)]
+                self._count = len(self._noted[0])
+                self._limit = 2 * self._count + 4096
+
+    def take(self) -> Ids:
+        """Those since the last call, each once and in rising order."""
+        with self._lock:
+            noted, self._noted, self._count = self._noted, [], 0
+        return _distinct(noted) if noted else np.zeros(0, np.uint32)
+
+
+def _distinct(lists: list[Ids]) -> Ids:
+    ids = np.sort(np.concatenate(lists))
+    return np.delete(ids, np.flatnonzero(ids[1:] == ids[:-1]))

@@ -1,0 +1,132 @@
+"""A device, and shorter ways to say what the culler asks of it."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import numpy as np
+import wgpu
+from numpy.typing import NDArray
+
+USAGE = wgpu.BufferUsage
+STORAGE = USAGE.STORAGE | USAGE.COPY_SRC | USAGE.COPY_DST
+
+# WebGPU's defaults, which every device has.
+DEFAULT_LIMITS = {
+    "max-buffer-size": 1 << 28,
+    "max-storage-buffer-binding-size": 1 << 27,
+    "max-storage-buffers-per-shader-stage": 8,
+    "max-compute-workgroups-per-dimension": 65535,
+    "max-compute-invocations-per-workgroup": 256,
+    "max-texture-dimension-2d": 8192,
+    "max-bind-groups": 4,
+}
+
+
+@cache
+def default_device() -> Any:
+    try:
+        adapter = wgpu.gpu.request_adapter_sync(power_preference="high-performance")
+    except RuntimeError as error:
+        raise OSError(
+            "no GPU adapter was found: install your GPU's driver, or Mesa's software one "
+            "(on Debian and Ubuntu, apt install mesa-vulkan-drivers)"
+        ) from error
+    return adapter.request_device_sync(required_limits=DEFAULT_LIMITS)
+
+
+class Gpu:
+    def __init__(self, device: Any) -> None:
+        if not isinstance(device, wgpu.GPUDevice):
+            raise TypeError(f"device must be a wgpu.GPUDevice, not {type(device).__name__}")
+        self.device: Any = device
+        # They are kept with the device, and so go when it does.
+        self._made: dict[object, Any] = vars(device).setdefault("_viscull_shaders", {})
+
+    def once(self, key: object, make: Callable[[], Any]) -> Any:
+        """For each device."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
+
+    def shader(self, name: str) -> Any:
+        file = resources.files(__package__) / f"{name}.wgsl"
+        return self.once(
+            name, lambda: self.device.create_shader_module(label=name, code=file.read_text("utf-8"))
+        )
+
+    def pipeline(self, name: str, entry: str) -> Any:
+        def make() -> Any:
+            stage = {"module": self.shader(name), "entry_point": entry}
+            return self.device.create_compute_pipeline(label=entry, layout="auto", compute=stage)
+
+        return self.once((name, entry), make)
+
+    def bind(self, pipeline: Any, resources: Mapping[int, Any], group: int = 0) -> Any:
+        entries = [
+            {
+                "binding": number,
+                "resource": {"buffer": each} if isinstance(each, wgpu.GPUBuffer) else each,
+            }
+            for number, each in resources.items()
+        ]
+        return self.device.create_bind_group(
+            layout=pipeline.get_bind_group_layout(group), entries=entries
+        )
+
+    def buffer(self, size: int, usage: int = STORAGE) -> Any:
+        """Of zeros."""
+        return self.device.create_buffer(size=int(size), usage=usage)
+
+    def filled(self, values: NDArray[Any], usage: int = STORAGE) -> Any:
+        return self.device.create_buffer_with_data(data=as_bytes(values), usage=usage)
+
+    def set_in_order(self, encoder: Any, buffer: Any, values: NDArray[Any]) -> None:
+        """The queue's own writes would all come before the encoder's commands."""
+        encoder.copy_buffer_to_buffer(
+            self.filled(values, USAGE.COPY_SRC), 0, buffer, 0, values.nbytes
+        )
+
+    def texture(self, width: int, height: int, levels: int = 1, usage: int = 0) -> Any:
+        """Of float32."""
+        usual = wgpu.TextureUsage.TEXTURE_BINDING | wgpu.TextureUsage.COPY_DST
+        return self.device.create_texture(
+            size=(width, height, 1), mip_level_count=levels, format="r32float", usage=usual | usage
+        )
+
+    def scatter(self, buffer: Any, places: NDArray[Any], records: NDArray[Any]) -> None:
+        """Writes records, of a multiple of 16 bytes, at once. `places` must rise."""
+        if places[-1] - places[0] < len(places):
+            self.device.queue.write_buffer(
+                buffer, int(places[0]) * records.itemsize, as_bytes(records)
+            )
+            return
+        pipeline, encoder = (
+            self.pipeline("scatter", "scatter"),
+            self.device.create_command_encoder(),
+        )
+        sources = {0: self.filled(places.astype(np.uint32)), 1: self.filled(records), 2: buffer}
+        compute = encoder.begin_compute_pass()
+        compute.set_pipeline(pipeline)
+        compute.set_bind_group(0, self.bind(pipeline, sources))
+        compute.dispatch_workgroups(workgroups(len(places)))
+        compute.end()
+        self.device.queue.submit([encoder.finish()])
+
+    def grown(self, buffer: Any, size: int) -> Any:
+        """With the same contents, and then zeros. `buffer` may be None."""
+        larger = self.buffer(size)
+        if buffer is not None:
+            encoder = self.device.create_command_encoder()
+            encoder.copy_buffer_to_buffer(buffer, 0, larger, 0, buffer.size)
+            self.device.queue.submit([encoder.finish()])
+        return larger
+
+
+def as_bytes(values: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(values).reshape(-1).view(np.uint8)
+
+
+def workgroups(count: int, size: int = 64) -> int:
+    return -(-int(count) // size)

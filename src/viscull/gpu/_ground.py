@@ -1,0 +1,148 @@
+"""Terrain in textures: each frame's horizon table, or the heights under their pyramid of maxima."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from viscull import _core
+from viscull._camera import Camera
+from viscull._chunk import Chunk
+from viscull._scene import Scene
+from viscull._terrain import Terrain
+from viscull.gpu._device import USAGE, Gpu, workgroups
+
+# As in cull.wgsl.
+_BY_HORIZON, _BY_RAY, _NO_GROUND = 1, 2, -1e31
+_TABLE_WIDTH = 4096
+
+
+class Ground:
+    """With no test."""
+
+    def __init__(self, gpu: Gpu, scene: Scene) -> None:
+        self._gpu, self._scene = gpu, scene
+        self.values = self.summits = gpu.texture(1, 1)
+
+    def follow(self, chunks: set[Chunk]) -> None:
+        """Takes note of those that are new or edited."""
+
+    def record(self, encoder: Any, camera: Camera, frame: NDArray[Any]) -> None:
+        """Fills the textures, and its part of the frame."""
+
+
+class HorizonGround(Ground):
+    """The table is the native core's, whose cost does not depend on the number of objects."""
+
+    def __init__(self, gpu: Gpu, scene: Scene) -> None:
+        super().__init__(gpu, scene)
+        self._horizons = _core.Horizons()
+
+    def record(self, encoder: Any, camera: Camera, frame: NDArray[Any]) -> None:
+        table = self._horizons.find(
+            self._scene._native, camera._view, int(frame["layers"]), _TABLE_WIDTH
+        )
+        if table is None:
+            return
+        slopes, cell, up, sectors, rings = table
+        frame["ground_test"], frame["per_cell"], frame["is_y_up"] = (
+            _BY_HORIZON,
+            np.reciprocal(cell),
+            up == 1,
+        )
+        frame["first_sector"], frame["sectors"] = sectors
+        frame["rings"], frame["ring_shift"], frame["ring_offset"] = rings
+        rows = len(slopes) // _TABLE_WIDTH
+        if self.values.width < _TABLE_WIDTH or self.values.height < rows:
+            self.values = self._gpu.texture(_TABLE_WIDTH, 2 * rows)
+        source = {
+            "buffer": self._gpu.filled(slopes, USAGE.COPY_SRC),
+            "bytes_per_row": 4 * _TABLE_WIDTH,
+        }
+        encoder.copy_buffer_to_texture(source, {"texture": self.values}, (_TABLE_WIDTH, rows, 1))
+
+
+class RayGround(Ground):
+    """Holds the whole of the one terrain that is nearest to the eye."""
+
+    def __init__(self, gpu: Gpu, scene: Scene) -> None:
+        super().__init__(gpu, scene)
+        self._terrain: Terrain | None = None
+        self._levels: list[NDArray[np.float32]] = []
+        self._candidates: list[Terrain] = []
+        self._version = -1
+
+    def follow(self, chunks: set[Chunk]) -> None:
+        for chunk in chunks:
+            if chunk.terrain is self._terrain:
+                self._upload(chunk)
+
+    def record(self, encoder: Any, camera: Camera, frame: NDArray[Any]) -> None:
+        if self._version != (version := self._scene._native.version()):
+            with self._scene._naming:
+                self._candidates = list(
+                    {chunk.terrain: None for chunk, _ in self._scene._chunks.values()}
+                )
+            self._version = version
+        if not self._candidates or camera._lens.parallel:
+            return
+
+        def on_grid(terrain: Terrain) -> NDArray[np.float64]:
+            return np.asarray(
+                (camera.eye - terrain.origin)[terrain._axes] / (*terrain.cell_size, 1)
+            )
+
+        def gap(terrain: Terrain) -> float:
+            place = on_grid(terrain)[:2]
+            return float(
+                np.linalg.norm(
+                    (place - place.clip(0, terrain.heights.shape[::-1])) * terrain.cell_size
+                )
+            )
+
+        if (terrain := min(self._candidates, key=gap)) is not self._terrain:
+            self._hold(terrain)
+        frame["ground_test"], frame["grid_eye"] = _BY_RAY, on_grid(terrain)
+        frame["per_cell"], frame["is_y_up"] = np.reciprocal(terrain.cell_size), terrain.up == "y"
+
+    def _hold(self, terrain: Terrain) -> None:
+        rows, columns = terrain.heights.shape
+        if max(rows, columns) > (most := self._gpu.device.limits["max-texture-dimension-2d"]):
+            raise ValueError(f'terrain="ray" takes terrains of at most {most} heights each way')
+        count = (max(rows, columns) - 2).bit_length() + 1
+        self.values = self._gpu.texture(columns, rows)
+        self.summits = self._gpu.texture(1 << count - 1, 1 << count - 1, count)
+        self._levels = [
+            np.full((1 << shift,) * 2, _NO_GROUND, np.float32) for shift in reversed(range(count))
+        ]
+        self._terrain = terrain
+        self._upload(Chunk(terrain, slice(0, rows), slice(0, columns)))
+
+    def _upload(self, chunk: Chunk) -> None:
+        left, top, right, bottom = chunk._range
+        heights = np.nan_to_num(chunk.terrain.heights[chunk.rows, chunk.columns], nan=_NO_GROUND)
+        self._write(self.values, 0, left, top, heights)
+        block = np.maximum.reduce(
+            [heights[:-1, :-1], heights[:-1, 1:], heights[1:, :-1], heights[1:, 1:]]
+        )
+        for number, level in enumerate(self._levels):
+            level[top:bottom, left:right] = block
+            self._write(self.summits, number, left, top, block)
+            left, top, right, bottom = (
+                left // 2,
+                top // 2,
+                workgroups(right, 2),
+                workgroups(bottom, 2),
+            )
+            if len(level) > 1:
+                finer = level[2 * top : 2 * bottom, 2 * left : 2 * right]
+                block = finer.reshape(bottom - top, 2, right - left, 2).max(axis=(1, 3))
+
+    def _write(self, texture: Any, level: int, left: int, top: int, block: NDArray[Any]) -> None:
+        rows, columns = block.shape
+        self._gpu.device.queue.write_texture(
+            {"texture": texture, "mip_level": level, "origin": (left, top, 0)},
+            np.ascontiguousarray(block, np.float32),
+            {"bytes_per_row": 4 * columns},
+            (columns, rows, 1),
+        )
