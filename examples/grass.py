@@ -40,6 +40,7 @@ class World:
         chunks = self.scene.add_terrain(self.terrain)
 
         spots = random.uniform(0, SIDE, (HOUSES + blades, 2))
+        spots[:4] = (62, 114), (70, 96), (61, 126), (80, 110)
         roots = np.column_stack([spots, self.terrain.height_at(spots)])
         sizes = random.uniform(0.35, 0.8, len(roots))
         house = vc.Mesh(*house_shape(), two_sided=False)

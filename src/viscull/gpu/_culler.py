@@ -15,7 +15,7 @@ from viscull._lens import NEAR
 from viscull._scene import Scene
 from viscull._visible import Visible
 from viscull.gpu._batches import Batch, Draw, Geometry, ranges_of, usual_geometry
-from viscull.gpu._device import USAGE, Gpu, default_device
+from viscull.gpu._device import Gpu, default_device
 from viscull.gpu._frame import (
     ALL_SEEN,
     FRAME,
@@ -89,7 +89,7 @@ class GpuCuller:
         self._gpu = gpu = Gpu(default_device() if device is None else device)
         self._ground = _GROUNDS[terrain](gpu, scene)
         self._pyramid = DepthPyramid(gpu.device)
-        self._uniforms = gpu.buffer(FRAME.itemsize, USAGE.UNIFORM | USAGE.COPY_DST)
+        self._uniforms = gpu.buffer(FRAME.itemsize)
         self._lock = threading.Lock()
         # Stamps begin at 0, which must not be the frame before.
         self._frame_number = 1

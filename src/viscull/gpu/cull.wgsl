@@ -72,7 +72,8 @@ struct Batch {
     base_vertex: u32,
 }
 
-@group(0) @binding(0) var<uniform> frame: Frame;
+// Some drivers compile a shader anew for each value of a uniform that steers it.
+@group(0) @binding(0) var<storage, read> frame: Frame;
 @group(0) @binding(1) var<storage, read> bounds: array<Bounds>;
 // The number of the frame in which each last passed.
 @group(0) @binding(2) var<storage, read_write> stamps: array<u32>;
