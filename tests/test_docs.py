@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 import trimesh
 
+from tests.gpu_helpers import find_device
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -16,9 +18,12 @@ ROOT = Path(__file__).parents[1]
         "docs/classic.md",
         "docs/terrain.md",
         "docs/exact.md",
+        "docs/gpu.md",
     ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):
+    if "gpu" in page:
+        find_device()
     trimesh.creation.box(bounds=[(5, 0, -1), (6, 3, 1)]).export(tmp_path / "city.glb")
     monkeypatch.chdir(tmp_path)
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

@@ -211,7 +211,7 @@ fn is_behind_horizon(box: Box) -> bool {
     }
 
     let columns = vec2u(clamp(vec2(start, end), vec2(0.0), vec2(f32(frame.sectors - 1u))));
-    let level = min(firstLeadingBit((columns.y - columns.x) / 2u | 1u), COARSEST_HORIZON);
+    let level = min(firstLeadingBit(((columns.y - columns.x) / 2u) | 1u), COARSEST_HORIZON);
     let size = 2u * frame.rings * frame.sectors;
     let ends = size - (size >> level) + ((ring * frame.sectors + columns) >> vec2(level));
     let width = textureDimensions(ground).x;
