@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarks import (
+    adapters,
     baseline,
     boxes,
     exact,
@@ -168,6 +169,12 @@ def on_the_gpu(scenes: Scenes = None):
     """What the GPU's culler drops and culls, and its cost with up to ten million boxes."""
     show(gpu.tightness(chosen(scenes)))
     show(gpu.scaling())
+
+
+@app.command()
+def engines(rounds: Rounds = 3):
+    """Frame rates in pygfx and Panda3D, without and with their adapters."""
+    show(adapters.compare(workloads.munich(), rounds))
 
 
 @app.command()

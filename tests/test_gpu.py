@@ -185,6 +185,26 @@ def test_an_object_is_not_hidden_by_its_own_rounded_depth(device, form):
     assert two_passes(GpuCuller(scene), along_z(size=(256, 256)), depth)[1] == list(range(64))
 
 
+def test_forward_depth_far_from_the_origin_allows_for_its_rounding(device):
+    scene, eye = vc.Scene(), np.array([20_000.3, 0, 20_000.3])
+    scene.add_boxes(
+        eye + np.array([(0, 0, 49.7), (0, 0, 70)]), eye + np.array([(1, 1, 49.7), (1, 1, 70)])
+    )
+    camera = vc.Camera.look_at(eye, eye + np.array([0, 0, 1]), size=(64, 64), far=1000)
+    # A wall at 50, as float32 draws it there.
+    depth = depth_texture(device, depths_as_drawn(np.full((64, 64), 49.655), False))
+    assert two_passes(GpuCuller(scene), camera, depth)[1] == [0]
+    assert two_passes(GpuCuller(scene), camera, depth, origin=eye)[1] == []
+
+
+def test_a_huge_occluder_that_is_gone_costs_nothing():
+    scene = scene_of(wall(5), cuboid((0, 0, 6), (1, 1, 7)), wall(-5, (-1e7, 1e7), (-1e7, 1e7)))
+    culler = GpuCuller(scene)
+    culler.cull(SMALL)
+    scene.remove([2])
+    assert settled(culler) == [0]
+
+
 def test_the_hard_cases_of_slits_slivers_and_depth_off_the_axis():
     slit = scene_of(wall(10, (-20, 0.01)), wall(10, (0.05, 20)))
     slit.add_boxes([(-1, -1, 20), (5, -1, 20)], [(1, 1, 21), (6, 1, 21)])

@@ -1,6 +1,8 @@
 #include "bindings/arrays.hpp"
 
 NB_MODULE(_core, module) {
+  // A program may well end while an engine still holds a scene.
+  nanobind::set_leak_warnings(false);
   viscull::bind_scene(module);
   viscull::bind_frame(module);
   viscull::bind_buffer(module);

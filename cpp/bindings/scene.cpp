@@ -211,6 +211,19 @@ void bind_facts(nb::class_<SharedScene>& type) {
              return to_array<Out<double, -1, 2, 3>>(std::move(boxes), {count, 2, 3});
            })
       .def(
+          "triangle_flags",
+          [](SharedScene& self, uint32_t id) {
+            return to_list<uint8_t>(peek(self, [&](const Scene& scene) {
+              // In the order of `triangles`, for an object with a mesh.
+              std::vector<uint8_t> all;
+              if (id < scene.id_limit() && scene.object(id).kind == Object::kMesh)
+                scene.look(id)->mesh->each_triangle(
+                    [&](const auto&, uint32_t, uint8_t flags) { all.push_back(flags); });
+              return all;
+            }));
+          },
+          "id"_a)
+      .def(
           "triangles",
           [](SharedScene& self, uint32_t id) {
             auto corners = peek(self, [&](const Scene& scene) { return scene.corners(id); });

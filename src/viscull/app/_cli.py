@@ -32,6 +32,7 @@ from viscull.app._meadow_demo import draw_paths, run_paths
 from viscull.app._picture import draw_frame
 from viscull.app._terminal import out, progress, tell
 from viscull.app._viewshed import viewshed
+from viscull.app.viewer import _command as viewer
 
 _app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
@@ -221,5 +222,6 @@ for _command in (
     _exact_commands.bake,
     _exact_commands.verify,
     viewshed,
+    viewer.view,
 ):
     _app.command()(_command)

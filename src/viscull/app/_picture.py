@@ -56,7 +56,7 @@ def draw_frame(scene: Scene, culler: Culler, camera: Camera) -> Image.Image:
     return picture
 
 
-def depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
+def depth_colours(depth: NDArray[np.float32]) -> tuple[NDArray[np.uint8], str]:
     drawn = np.isfinite(depth)
     colours = np.zeros((*depth.shape, 3), np.uint8)
     caption = "Depth buffer: empty"
@@ -67,6 +67,11 @@ def depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
         stops = range(len(_NEAR_TO_FAR))
         colours[drawn] = np.column_stack([np.interp(share, stops, each) for each in _NEAR_TO_FAR.T])
         caption = f"Depth buffer: {levels[0]:.4g} (light) to {levels[-1]:.4g} (dark)"
+    return colours, caption
+
+
+def depth_panel(depth: NDArray[np.float32]) -> tuple[Image.Image, str]:
+    colours, caption = depth_colours(depth)
     height, width = depth.shape
     scale = min(_HEIGHT / height, 3 * _HEIGHT / width)
     size = max(round(width * scale), 1), max(round(height * scale), 1)

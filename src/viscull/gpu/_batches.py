@@ -96,4 +96,10 @@ def ranges_of(geometry: Geometry, batch: Batch) -> list[int]:
     given = np.atleast_1d(geometry(batch.shape, batch.level)).tolist()
     if not 1 <= len(given) <= 3:
         raise ValueError(f"geometry must give a count, or (count, first, base_vertex), not {given}")
-    return [_checks.whole("what geometry gives", each) for each in [*given, 0, 0][:3]]
+    count, first, base = [*given, 0, 0][:3]
+    name = "what geometry gives"
+    return [
+        _checks.whole(name, count),
+        _checks.whole(name, first),
+        _checks.whole(name, base, -(2**31)) % 2**32,
+    ]

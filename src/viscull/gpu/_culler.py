@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import wgpu
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks, _core
 from viscull._camera import Camera
@@ -127,11 +127,13 @@ class GpuCuller:
         depth: wgpu.GPUTexture,
         *,
         reversed_depth: bool = False,
+        origin: ArrayLike = (0, 0, 0),
     ) -> Sequence[Draw]:
         """Records the test of everything against `depth`, and gives the draws of what is new.
 
         `depth` is as for `DepthPyramid.build`. It must be of the camera's size, drawn with its
-        near and far planes, and hold only what is opaque.
+        near and far planes, and hold only what is opaque. `origin` is the point about which your
+        renderer's float32 works, as in `clip_from_world`: the farther the eye, the less is culled.
         """
         with self._lock:
             if self._begun is None:
@@ -141,7 +143,18 @@ class GpuCuller:
                 raise ValueError(
                     f"depth is of size {depth.size[:2]}, but the camera's is {camera.size}"
                 )
-            self._record_pyramid(encoder, camera, image_rows(camera), depth, reversed_depth, 0)
+            offset, rows = (
+                np.abs(camera.eye - _checks.floats("origin", origin, (3,))),
+                image_rows(camera),
+            )
+            # Float32 shifts every depth that is drawn by about this much of the row that gives it.
+            rounding = 2.0**-22
+            rows[2, 3] += (
+                rounding * np.abs(rows[2] if reversed_depth else rows[3] - rows[2])[:3] @ offset * 2
+            )
+            self._record_pyramid(
+                encoder, camera, rows, depth, reversed_depth, rounding * offset.max()
+            )
             self._begun = None
             if self._passes == 1:
                 return ()

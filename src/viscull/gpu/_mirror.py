@@ -238,6 +238,9 @@ class Mirror:
                 part = slice(ends[number], ends[number + 1])
                 yield page, part, indices[part] - number * size
 
+    def is_filled(self, slot: int) -> bool:
+        return bool(self._looks[slot] >= 0)
+
     def filled_slots(self) -> Indices:
         return np.flatnonzero(self._looks >= 0)
 

@@ -61,9 +61,8 @@ class Occluders:
         self._bundle: tuple[list[Lists], Any] | None = None
         self._lens = gpu.buffer(_LENS.itemsize, USAGE.UNIFORM | USAGE.COPY_DST)
         self._depth: Any = None
-        self.margin = 0.0
-        """How far float32 may misplace the largest occluder."""
-
+        self._girths = np.zeros(0, np.float32)  # by slot
+        self._largest = 0
         self._pipeline = gpu.once("occluders' pipeline", lambda: _make_pipeline(gpu))
         self.follow(News(mirror.filled_slots(), set()))
 
@@ -72,10 +71,12 @@ class Occluders:
             if self._hiders.pop(Batch(chunk, 0, True), None):
                 self._bundle = None
         slots = np.sort(news.slots)
+        if missing := len(self._mirror.ids) - len(self._girths):
+            self._girths = np.pad(self._girths, (0, missing))
         for some in np.split(slots, range(_SLICE, len(slots), _SLICE)):
             placings = _core.occluder_placings(self._scene._native, self._mirror.ids[some])
             linear, girths = placings[:, :9].reshape(-1, 3, 3), placings[:, 15]
-            self.margin = max(self.margin, 2.0**-21 * girths.max(initial=0))
+            self._girths[some] = girths
             records = np.zeros(len(some), _PLACING)
             records["anchor"], records["rows"][:, :, :3] = placings[:, 12:15], linear
             origins = placings[:, 9:12] + np.einsum("nij,nj->ni", linear, records["anchor"])
@@ -88,6 +89,18 @@ class Occluders:
                 if old is None or old.size < size:
                     self._placings[page], self._bundle = self._gpu.grown(old, size), None
                 self._gpu.scatter(self._placings[page], places, records[part])
+        if len(self._girths):
+            if self._mirror.is_filled(self._largest) and self._largest not in slots:
+                candidates = np.append(slots, self._largest)
+            else:
+                candidates = np.append(self._mirror.filled_slots(), self._largest)
+                self._girths[self._largest] *= self._mirror.is_filled(self._largest)
+            self._largest = int(candidates[self._girths[candidates].argmax()])
+
+    @property
+    def margin(self) -> float:
+        """How far float32 may misplace the largest occluder."""
+        return 2.0**-21 * float(self._girths[self._largest])
 
     def ranges_of(self, batch: Batch) -> list[int]:
         if batch not in self._hiders:

@@ -59,6 +59,8 @@ class DepthPyramid:
             raise TypeError(f"depth must be a wgpu.GPUTexture, not {type(depth).__name__}")
         if not depth.format.startswith("depth"):
             raise ValueError(f"depth must have a depth format, not {depth.format}")
+        if depth.depth_or_array_layers > 1:
+            raise ValueError(f"depth must have one layer, not {depth.depth_or_array_layers}")
         if not depth.usage & wgpu.TextureUsage.TEXTURE_BINDING:
             raise ValueError("depth must be made with the usage TEXTURE_BINDING")
         gpu, size = self._gpu, (depth.width, depth.height)

@@ -26,6 +26,7 @@ _DRIVERS = {
     ".txt": "AAIGrid",
     ".png": "PNG",
 }
+SUFFIXES = *_DRIVERS, ".npy"
 # Values that files use for a void without saying so. So is any beyond 1e30 in size.
 _USUAL_VOIDS = (
     -32768,

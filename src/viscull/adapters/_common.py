@@ -1,0 +1,48 @@
+"""What the adapters share."""
+
+from importlib import metadata
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from viscull import _core
+from viscull._camera import Camera
+from viscull._checks import Floats, Ids
+from viscull._mesh import Mesh
+from viscull._scene import Scene
+
+# A shape that changes again within so many frames is deforming, and is drawn until it has rested.
+RESTING_FRAMES = 10
+
+
+def require_version(package: str, series: str) -> None:
+    if not f"{(found := metadata.version(package))}.".startswith(f"{series}."):
+        raise RuntimeError(
+            f"this adapter needs {package} {series}, but {found} is installed: "
+            f'pip install "{package}=={series}.*"'
+        )
+
+
+def camera_or_none(
+    view: Floats, projection: Floats, size: ArrayLike, depth_range: tuple[float, float]
+) -> Camera | None:
+    """None for a camera that viscull cannot take, with which everything is drawn."""
+    try:
+        width, height = np.asarray(size).tolist()
+        return Camera.from_matrices(view, projection, size=(width, height), depth_range=depth_range)
+    except ValueError:
+        return None
+
+
+def are_placeable(transforms: NDArray[np.floating]) -> bool:
+    """Whether (n, 4, 4) transforms are finite and affine."""
+    is_finite = np.abs(transforms).max(initial=0) < _core.COORDINATE_LIMIT**0.5
+    return bool(is_finite and np.abs(transforms[:, 3] - (0, 0, 0, 1)).max(initial=0) < 1e-6)
+
+
+def add_objects(scene: Scene, mesh: Mesh, transforms: Floats, hides: bool = True) -> Ids:
+    """A GPU snaps vertices, and may give a face a pixel that it only just misses. So these are
+    judged by their boxes, as objects with levels are."""
+    ids = scene.add(mesh, transforms, occluder=hides)
+    scene.set_levels(ids, _core.COORDINATE_LIMIT)
+    return ids

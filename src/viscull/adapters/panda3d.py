@@ -1,0 +1,131 @@
+"""`attach(base)` makes a Panda3D program's main camera skip what it cannot see."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from viscull import _checks
+from viscull._camera import Camera
+from viscull._culler import Culler
+from viscull._visible import Stats, Visible
+from viscull.adapters._common import camera_or_none, require_version
+
+__all__ = ["Attachment", "attach"]
+
+_SERIES = "1.10"
+# Panda3D draws at 50.
+_TASK_SORT = 49
+
+
+def attach(base: Any, *, bit: int = 29) -> "Attachment":
+    """From now on, `base.cam` draws the same pictures of `base.render` with fewer nodes.
+
+    `bit` is one of the camera masks' bits, from 0 to 30, that the program does not use.
+    """
+    _checks.optional("panda3d.core", f"panda3d=={_SERIES}.*")
+    require_version("panda3d", _SERIES)
+    if not all(getattr(base, name, None) for name in ("cam", "render", "taskMgr")):
+        raise TypeError(f"base must be a ShowBase with a window, not {type(base).__name__}")
+    if _checks.whole("bit", bit) > 30:
+        raise ValueError(f"bit must be from 0 to 30, not {bit}")
+    existing: Attachment | None = base.cam.get_python_tag("viscull")
+    return existing or Attachment(base, bit)
+
+
+class Attachment:
+    """What `attach` gives. The camera sees only the reserved bit, which follows its own mask."""
+
+    def __init__(self, base: Any, bit: int) -> None:
+        from panda3d.core import BitMask32
+
+        from viscull.adapters._panda3d_graph import Graph
+
+        self._camera, self._bit = base.cam, BitMask32.bit(bit)
+        self._mask = self._camera.node().get_camera_mask()
+        self._graph = Graph(base.render, self._bit)
+        self._culler = Culler(self._graph.scene)
+        self._paths: defaultdict[int, set[Any]] = defaultdict(
+            set
+        )  # by node: there are several to an instanced one
+        self._kept: set[int] = set()
+        self._visible: Visible | None = None
+        self._task = base.taskMgr.add(self._run_task, "viscull", sort=_TASK_SORT)
+        self._camera.set_python_tag("viscull", self)
+
+    @property
+    def stats(self) -> Stats | None:
+        """Of the last frame that was culled."""
+        return self._visible.stats if self._visible else None
+
+    def update(self) -> None:
+        """A task calls this before each frame. Call it yourself if you call `render_frame`."""
+        camera, graph = self._camera.node(), self._graph
+        if camera.get_camera_mask() != self._bit:
+            self._mask = camera.get_camera_mask()
+            camera.set_camera_mask(self._bit)
+        graph.follow(self._mask & ~self._bit)
+        if views := self._views():
+            self._visible = self._culler.cull(views)
+            if self._visible.stats.occlusion and graph.check(self._visible.ids.tolist()):
+                self._visible = self._culler.cull(views)
+            kept = self._visible.ids.tolist()
+        else:
+            kept = list(graph.records)
+        changed, self._kept = self._kept.symmetric_difference(kept), set(kept)
+        graph.touched.update(graph.records[id_] for id_ in changed if id_ in graph.records)
+        self._set_flags()
+
+    def detach(self) -> None:
+        if self._camera.get_python_tag("viscull") is not self:
+            return
+        self._task.remove()
+        self._camera.clear_python_tag("viscull")
+        if self._camera.node().get_camera_mask() == self._bit:
+            self._camera.node().set_camera_mask(self._mask)
+        self._graph.clear()
+        self._set_flags()
+
+    def _run_task(self, task: Any) -> Any:
+        self.update()
+        return task.cont
+
+    def _set_flags(self) -> None:
+        graph = self._graph
+        for record in graph.touched:
+            self._paths[record.path.node().this].add(record)
+        for record in graph.gone:
+            self._paths[record.path.node().this].discard(record)
+        for record in [*graph.touched, *graph.gone]:
+            paths = self._paths[key := record.path.node().this]
+            if not paths:
+                del self._paths[key]
+            # A flag also hides a node's children.
+            if not paths or any(
+                each.is_shown and (each.id is None or each.id in self._kept or each.children)
+                for each in paths
+            ):
+                record.path.show(self._bit)
+            else:
+                record.path.hide(self._bit)
+        graph.settle([*graph.touched, *graph.gone])
+        graph.touched.clear()
+        graph.gone.clear()
+
+    def _views(self) -> list[Camera]:
+        """One for each region that the camera draws in. None at all if there is any doubt."""
+        lens, views = self._camera.node().get_lens(), []
+        view = np.linalg.inv(np.array(self._camera.get_net_transform().get_mat(), float).T)
+        projection = np.array(lens.get_projection_mat(), float).T
+        if not lens.is_linear() or np.linalg.det(view) <= 0:
+            return []
+        for region in self._camera.node().display_regions:
+            if not region.is_active():
+                continue
+            if region.is_stereo() or region.get_window().get_fb_properties().get_multisamples() > 1:
+                return []
+            camera = camera_or_none(view, projection, list(region.get_pixel_size()), (-1, 1))
+            if camera is None or not camera._lens.counter_clockwise:
+                return []
+            views.append(camera)
+        return views

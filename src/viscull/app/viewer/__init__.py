@@ -1,0 +1,1 @@
+"""`viscull view`: a window that shows the culling."""

@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from PIL import Image
+
+from viscull import _checks
+from viscull.app import _arguments
+from viscull.app._terminal import tell
+from viscull.app.viewer._model import Model
+from viscull.app.viewer._worlds import open_world
+
+# The GPU's path is tight from its second frame, and the first of all is slow.
+_FRAMES_BEFORE_A_SCREENSHOT = 3
+
+
+def view(
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="[FILE]", help="A scene, an elevation model, or the word terrain or city."
+        ),
+    ] = "terrain",
+    size: _arguments.SizeOption = None,
+    up: _arguments.UpOption = None,
+    two_sided: _arguments.TwoSidedOption = None,
+    keys: Annotated[str, typer.Option(help="Keys to press at the start, such as pfpx.")] = "",
+    screenshot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save one frame, and open no window.")
+    ] = None,
+) -> None:
+    """Fly round a world, and watch the culling. H shows the keys."""
+    _checks.optional("pygfx", "viscull[view]")
+    from viscull.app.viewer._window import Window
+    from viscull.gpu._device import default_device
+
+    if screenshot:
+        _arguments.check_outputs(
+            [Path(file)], [_arguments.picture_path("--screenshot", screenshot)]
+        )
+    default_device()  # for its advice if there is none
+    pixels = _checks.size(_arguments.parse_size(size) or (1280, 720), 4096)
+    model = Model(open_world(file, up, two_sided), pixels)
+    for key in keys.lower():
+        model.press(key)
+    if screenshot:
+        from rendercanvas.offscreen import RenderCanvas
+
+        window = Window(model, RenderCanvas(size=pixels), pixel_scale=2)
+        frames = [window.canvas.draw() for _ in range(_FRAMES_BEFORE_A_SCREENSHOT)]
+        Image.fromarray(np.asarray(frames[-1])).convert("RGB").save(screenshot)
+        tell(f"Saved {screenshot}")
+        return
+
+    if not _checks.optional("glfw", "viscull[view]").init():
+        raise OSError("no window can be opened here; --screenshot FILE needs none")
+    from rendercanvas import glfw
+
+    window = Window(
+        model, glfw.RenderCanvas(size=pixels, title="viscull", update_mode="continuous", max_fps=60)
+    )
+    glfw.loop.run()

@@ -1,0 +1,217 @@
+"""The viewer's state, and what its keys do. It knows nothing of drawing."""
+
+import math
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from viscull import Camera, Culler, Visible, classic
+from viscull._checks import Floats, Ids
+from viscull.app._meadow_demo import BILLBOARDS_TO
+from viscull.app.viewer._worlds import World
+
+if TYPE_CHECKING:
+    from viscull.gpu import GpuCuller
+
+HELP = {
+    "W A S D, Q E": "move, down and up; Shift is faster",
+    "arrows, drag": "look round",
+    "G": "walk or fly",
+    "P": "next preset camera",
+    "1 2 3 4": "T0 to T3, in the terrain world",
+    "5, 6": "the default path, the GPU's",
+    "O": "all occlusion",
+    "T": "the terrain's horizon table",
+    "L": "the distance limit",
+    "X": "culled objects as red wireframes",
+    "F": "freeze the culling camera",
+    "I": "the depth buffer",
+    "H, Esc": "this help, quit",
+}
+FOV = 60
+_PLANT_PATHS: tuple[Literal["T0", "T1", "T2", "T3"], ...] = "T0", "T1", "T2", "T3"
+_PATHS = dict(zip("123456", (*_PLANT_PATHS, "default", "GPU"), strict=True))
+_SWITCHES = {
+    "g": "walks",
+    "o": "occlusion",
+    "t": "horizon",
+    "l": "limit",
+    "x": "wireframes",
+    "i": "inset",
+    "h": "help",
+}
+_STAGES = {
+    "frustum": "outside the view",
+    "distance": "too far",
+    "size": "too small",
+    "horizon": "behind the horizon",
+    "occlusion": "hidden",
+}
+_EYE_HEIGHT, _TURN_RATE = 1.7, 1.5
+
+
+@dataclass
+class Frame:
+    ids: Ids
+    dropped: dict[str, int]
+    milliseconds: float
+
+
+class Model:
+    def __init__(self, world: World, size: tuple[int, int]) -> None:
+        self.world, self.size = world, size
+        self.path = "default"
+        self.is_on = dict.fromkeys(_SWITCHES.values(), False) | {
+            "occlusion": True,
+            "horizon": True,
+            "inset": True,
+        }
+        self.frozen: Camera | None = None
+        self.notice = ""
+        self.reach = float(np.linalg.norm(np.ptp(world.scene.bounds, axis=0))) or 1.0
+        self.depth_range = min(self.reach / 2000, 0.5), 10 * self.reach
+        self.limit = BILLBOARDS_TO if world.meadow else self.reach / 4
+        self._up = "xyz".index(world.scene.up)
+        # Two level axes, in right-handed order, and up.
+        self._axes = np.roll(np.eye(3), -1 - self._up, axis=0)
+        self._cullers: dict[object, Culler] = {}
+        self._plant_cullers: dict[object, classic.PlantCuller] = {}
+        self.go_to(next(iter(world.poses)))
+
+    def go_to(self, place: str) -> None:
+        self.place, (eye, way) = place, self.world.poses[place]
+        x, y, rise = self._axes @ way
+        self.eye, self._yaw, self._pitch = eye.copy(), math.atan2(y, x), 0.0
+        self.turn(0, math.atan2(rise, math.hypot(x, y)))
+
+    def press(self, key: str) -> None:
+        self.notice = ""
+        if key in _PATHS:
+            if _PATHS[key] in _PLANT_PATHS and not self.world.meadow:
+                self.notice = f"{_PATHS[key]} needs the terrain world's plants"
+            else:
+                self.path = _PATHS[key]
+        elif key in _SWITCHES:
+            self.is_on[_SWITCHES[key]] ^= True
+        elif key == "f":
+            self.frozen = None if self.frozen else self.camera()
+        elif key == "p":
+            places = list(self.world.poses)
+            self.go_to(places[(places.index(self.place) + 1) % len(places)])
+        if key == "l":
+            ids = (
+                np.arange(len(self.world.meadow.lo)) if self.world.meadow else self.world.scene.ids
+            )
+            self.world.scene.set_limits(ids, max_distance=self._max_distance)
+
+    def turn(self, left: float, up: float) -> None:
+        self._yaw, self._pitch = self._yaw + left, float(np.clip(self._pitch + up, -1.55, 1.55))
+
+    def advance(self, held: set[str], seconds: float) -> None:
+        def axis(more: str, less: str) -> int:
+            return (more in held) - (less in held)
+
+        self.turn(
+            *(
+                _TURN_RATE * seconds * axis(f"arrow{a}", f"arrow{b}")
+                for a, b in [("left", "right"), ("up", "down")]
+            )
+        )
+        walks = self.is_on["walks"]
+        ahead = self._heading(0 if walks else self._pitch)
+        step = axis("w", "s") * ahead + axis("a", "d") * np.cross(self._axes[2], self._heading(0))
+        step += axis("e", "q") * self._axes[2] * (not walks)
+        speed = (min(5, self.reach / 10) if walks else self.reach / 25) * (
+            5 if "shift" in held else 1
+        )
+        self.eye += step * speed * seconds
+        if (
+            walks
+            and self.world.terrain
+            and np.isfinite(ground := self.world.terrain.height_at(self.eye))
+        ):
+            self.eye[self._up] = ground + _EYE_HEIGHT
+
+    def _heading(self, pitch: float) -> Floats:
+        level = math.cos(pitch)
+        way = level * math.cos(self._yaw), level * math.sin(self._yaw), math.sin(pitch)
+        return np.asarray(way @ self._axes)
+
+    def camera(self) -> Camera:
+        near, far = self.depth_range
+        return Camera.look_at(
+            self.eye,
+            self.eye + self._heading(self._pitch),
+            up=self.world.scene.up,
+            fov_y=FOV,
+            size=self.size,
+            near=near,
+            far=far,
+        )
+
+    @property
+    def _max_distance(self) -> float:
+        return self.limit if self.is_on["limit"] else math.inf
+
+    def culler(self, occlusion: bool = True, horizon: bool = True) -> Culler:
+        if (key := (occlusion, horizon)) not in self._cullers:
+            self._cullers[key] = Culler(self.world.scene, occlusion=occlusion, horizon=horizon)
+        return self._cullers[key]
+
+    @cached_property
+    def _gpu_cullers(self) -> "dict[bool, GpuCuller]":
+        from viscull.gpu import GpuCuller
+
+        return {
+            each: GpuCuller(self.world.scene, terrain="horizon" if each else None)
+            for each in (True, False)
+        }
+
+    def cull(self) -> Frame:
+        camera, occlusion, horizon = (
+            self.frozen or self.camera(),
+            self.is_on["occlusion"],
+            self.is_on["horizon"],
+        )
+        if self.path in _PLANT_PATHS:
+            return self._cull_plants(
+                camera,
+                _PLANT_PATHS.index(self.path)
+                if occlusion
+                else min(_PLANT_PATHS.index(self.path), 1),
+            )
+        culler = (
+            self._gpu_cullers[horizon]
+            if self.path == "GPU" and occlusion
+            else self.culler(occlusion, horizon)
+        )
+        visible: Visible = culler.cull(camera)
+        counts = {label: getattr(visible.stats, stage) for stage, label in _STAGES.items()}
+        return Frame(visible.ids, counts, visible.stats.milliseconds)
+
+    def _cull_plants(self, camera: Camera, last: int) -> Frame:
+        """Each path adds one stage to the one before. They keep all the ground."""
+        meadow, dropped = self.world.meadow, {}
+        assert meadow is not None
+        left = len(meadow.lo)
+        for number in sorted({0, min(last, 1), last}):
+            if (key := (number, self._max_distance)) not in self._plant_cullers:
+                self._plant_cullers[key] = classic.PlantCuller(
+                    meadow.terrain,
+                    meadow.lo,
+                    meadow.hi,
+                    path=_PLANT_PATHS[number],
+                    max_distance=self._max_distance,
+                )
+            start = time.perf_counter()
+            ids = self._plant_cullers[key].cull(camera).ids
+            seconds = time.perf_counter() - start
+            dropped[("too far", "outside the view", "its ray is blocked")[min(number, 2)]], left = (
+                left - len(ids),
+                len(ids),
+            )
+        ground = np.arange(len(meadow.lo), self.world.scene.id_limit, dtype=np.uint32)
+        return Frame(np.concatenate([ids, ground]), dropped, 1000 * seconds)

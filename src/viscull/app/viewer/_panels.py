@@ -1,0 +1,76 @@
+"""The pictures that lie over the view."""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from viscull.app._picture import INK, PAPER, depth_colours
+from viscull.app._report import printable
+from viscull.app.viewer._model import HELP, Frame, Model
+
+_DIM, _KEPT, _DROPPED, _WARNING = (150, 158, 176), (90, 215, 255), (238, 120, 84), (255, 206, 92)
+_LINE, _PAD, _WIDTH = 22, 14, 300
+_FONT = ImageFont.load_default(15)
+
+
+def _panel(width: int, height: int) -> tuple[Image.Image, ImageDraw.ImageDraw]:
+    panel = Image.new("RGBA", (width, height))
+    draw = ImageDraw.Draw(panel)
+    draw.rounded_rectangle((0, 0, width - 1, height - 1), 8, (*PAPER, 245))
+    return panel, draw
+
+
+def figures(model: Model, frame: Frame, frame_ms: float) -> Image.Image:
+    total, is_on = max(len(model.world.scene), 1), model.is_on
+    counts = {label: count for label, count in frame.dropped.items() if count} | {
+        "drawn": len(frame.ids)
+    }
+    notes = [f"{name} off" for name in ("occlusion", "horizon") if not is_on[name]]
+    notes += [
+        text
+        for text, applies in [
+            (f"limit {model.limit:.0f}", is_on["limit"]),
+            ("frozen", model.frozen),
+            ("walking", is_on["walks"]),
+        ]
+        if applies
+    ]
+    rows = [
+        (f"{printable(model.world.title):.16}, {model.place}", f"{model.path} path"),
+        *((label, f"{count:,}") for label, count in counts.items()),
+        ("culling", f"{frame.milliseconds:.2f} ms"),
+        ("frame", f"{frame_ms:.0f} ms"),
+    ]
+    footer = [text for text in (model.notice, ", ".join(notes[:2]), ", ".join(notes[2:])) if text]
+    panel, draw = _panel(_WIDTH, _LINE * (len(rows) + len(footer) + 1) + 2 * _PAD)
+    for number, (label, value) in enumerate(rows):
+        top = _PAD + number * _LINE
+        if label in counts:
+            length = (_WIDTH - 2 * _PAD) * counts[label] / total
+            draw.rectangle(
+                (_PAD, top + 19, _PAD + length, top + 20), _KEPT if label == "drawn" else _DROPPED
+            )
+        draw.text((_PAD, top), label, _DIM if number else INK, _FONT)
+        draw.text((_WIDTH - _PAD, top), value, _KEPT if label == "drawn" else INK, _FONT, "ra")
+    for number, text in enumerate([*footer, "H shows the keys"], len(rows)):
+        draw.text(
+            (_PAD, _PAD + number * _LINE + 3), text, _WARNING if text in footer else _DIM, _FONT
+        )
+    return panel
+
+
+def keys() -> Image.Image:
+    panel, draw = _panel(420, _LINE * len(HELP) + 2 * _PAD)
+    for number, (key, action) in enumerate(HELP.items()):
+        draw.text((_PAD, _PAD + number * _LINE), key, _KEPT, _FONT)
+        draw.text((140, _PAD + number * _LINE), action, INK, _FONT)
+    return panel
+
+
+def inset(depth: NDArray[np.float32]) -> Image.Image:
+    step = -(-max(depth.shape) // 320)
+    picture = Image.fromarray(depth_colours(depth[::step, ::step])[0])
+    panel, draw = _panel(max(picture.width, 160) + 12, picture.height + _LINE + 12)
+    panel.paste(picture, (6, 6))
+    draw.text((8, picture.height + 9), "masked depth buffer", _DIM, _FONT)
+    return panel

@@ -1,0 +1,106 @@
+"""A world as triangles with their light baked in, so that what is kept takes one draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from viscull import Scene, _core
+from viscull._checks import Floats, Ids
+from viscull.app.viewer._worlds import World
+
+# With their backs, these fill WebGPU's smallest storage buffer.
+_MOST_TRIANGLES = 1_700_000
+_WALLS = (
+    np.array([(226, 214, 196), (214, 186, 160), (198, 204, 212), (232, 224, 214), (206, 170, 150)])
+    / 255
+)
+_LOW_TO_HIGH = np.array([(58, 112, 52), (98, 146, 58), (150, 164, 76), (176, 160, 104)]) / 255
+_LEAVES = np.array([(18, 78, 48), (84, 150, 44)]) / 255
+# In shares of a box: a spire on its floor.
+_FLOOR = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
+_SPIRE = np.stack([_FLOOR, np.roll(_FLOOR, -1, axis=0), np.tile((0.5, 0.5, 1), (4, 1))], axis=1)
+_BOX_EDGES = np.array([(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit])
+
+
+@dataclass
+class Scenery:
+    corners: NDArray[np.float32]  # (triangles, 3, 3), about `origin`
+    colours: NDArray[np.float32]
+    starts: NDArray[np.intp]  # these three are by id
+    counts: NDArray[np.intp]
+    boxes: Floats
+    origin: Floats
+
+    def triangles_of(self, ids: Ids) -> NDArray[np.intp]:
+        counts = self.counts[ids]
+        shifts = self.starts[ids] - counts.cumsum() + counts
+        return np.asarray(np.arange(counts.sum()) + shifts.repeat(counts))
+
+    def edges_of(self, ids: NDArray[np.intp]) -> NDArray[np.float32]:
+        """Of their boxes, as pairs of points."""
+        sides = np.arange(8)[:, None] >> np.arange(3) & 1
+        corners = self.boxes[ids][:, sides, np.arange(3)] - self.origin
+        return corners[:, _BOX_EDGES].reshape(-1, 3).astype(np.float32)
+
+
+def make_scenery(world: World) -> Scenery:
+    scene, random = world.scene, np.random.default_rng(0)
+    if scene._triangle_count > _MOST_TRIANGLES:
+        raise ValueError(f"the viewer takes at most {_MOST_TRIANGLES:,} triangles")
+    boxes, kinds, up = scene._native.boxes(), scene._native.kinds(), "xyz".index(scene.up)
+    has_faces = scene._native.triangle_counts() > 0
+    solid, plants = (
+        np.flatnonzero(has_faces),
+        np.flatnonzero(~has_faces & (kinds > 0) & np.isfinite(boxes).all(axis=(1, 2))),
+    )
+    faces = [_drawn_faces(scene, id_) for id_ in solid.tolist()]
+    spires = (
+        boxes[plants, None, :1]
+        + np.roll(_SPIRE, up - 2, axis=2) * np.diff(boxes[plants], axis=1)[:, None]
+    )
+    corners = np.concatenate([*faces, spires.reshape(-1, 3, 3)])
+
+    order, sizes = (
+        np.concatenate([solid, plants]),
+        np.array([*map(len, faces), *[4] * len(plants)], np.intp),
+    )
+    starts, counts = np.zeros((2, scene.id_limit), np.intp)
+    starts[order], counts[order] = sizes.cumsum() - sizes, sizes
+    paints = np.vstack(
+        [
+            random.choice(_WALLS, len(solid)),
+            _LEAVES[0] + random.random((len(plants), 1)) * np.diff(_LEAVES, axis=0),
+        ]
+    )
+    colours = paints.repeat(sizes, axis=0)[:, None].repeat(3, axis=1)
+    if world.terrain:
+        heights = corners[: sizes[: len(solid)].sum(), :, up]
+        stops = np.linspace(
+            heights.min(initial=np.inf), heights.max(initial=-np.inf), len(_LOW_TO_HIGH)
+        )
+        colours[: len(heights)] = np.stack(
+            [np.interp(heights, stops, each) for each in _LOW_TO_HIGH.T], axis=2
+        )
+
+    normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
+    sunlight = normals @ np.roll((0.55, 0.35, 0.76), up - 2)
+    light = np.add((0.55, 0.58, 0.66), np.outer(sunlight, (0.5, 0.46, 0.32)))
+    origin = scene.bounds.mean(axis=0)
+    return Scenery(
+        (corners - origin).astype(np.float32),
+        (colours * light[:, None]).astype(np.float32),
+        starts,
+        counts,
+        boxes,
+        origin,
+    )
+
+
+def _drawn_faces(scene: Scene, id_: int) -> Floats:
+    """A triangle whose back may be drawn comes twice, once with each side to the front."""
+    corners, flags = scene._native.triangles(id_), scene._native.triangle_flags(id_)
+    if id_ in scene._chunks:
+        return corners
+    return np.concatenate([corners, corners[flags & _core.BACK_SEEN > 0, ::-1]])

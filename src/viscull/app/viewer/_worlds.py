@@ -1,0 +1,93 @@
+"""What the viewer can open."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from viscull import Scene, Terrain, load_cameras
+from viscull._checks import Floats
+from viscull.app import _arguments
+from viscull.app._city import make_city
+from viscull.app._meadow import Meadow, choose_poses, make_meadow
+from viscull.app._terminal import tell
+from viscull.io._elevation import SUFFIXES, read_terrain
+
+# A larger elevation model is thinned, so that its triangles fit WebGPU's smallest buffers.
+_MOST_HEIGHTS = 700
+
+
+@dataclass
+class World:
+    title: str
+    scene: Scene
+    poses: dict[str, tuple[Floats, Floats]]  # each an eye and a direction
+    terrain: Terrain | None = None
+    meadow: Meadow | None = None  # if there is one, its plants have the first ids
+
+
+def open_world(name: str, up: _arguments.Up | None, two_sided: bool | None) -> World:
+    if name in ("city", "terrain") and not Path(name).exists():
+        return _city() if name == "city" else _meadow()
+    if (path := Path(name)).suffix.lower() in SUFFIXES:
+        return _elevation_model(path)
+    scene = _arguments.load_scene(path, up, two_sided)
+    beside = path.with_suffix(".cameras.json") if path.name else path
+    cameras = (
+        load_cameras(beside)
+        if beside.is_file()
+        else load_cameras(path)
+        if _arguments.is_gltf(path)
+        else []
+    )
+    poses = {f"camera {number}": (each.eye, each.forward) for number, each in enumerate(cameras)}
+    return World(path.resolve().name, scene, poses | {"overview": _overview(scene)})
+
+
+def _overview(scene: Scene) -> tuple[Floats, Floats]:
+    back = np.array((0.45, 0.4, 0.65) if scene.up == "y" else (0.45, -0.65, 0.4))
+    return scene.bounds.mean(axis=0) + back * (
+        np.linalg.norm(np.ptp(scene.bounds, axis=0)) or 1
+    ), -back
+
+
+def _city() -> World:
+    scene, camera = make_city()
+    return World(
+        "city", scene, {"street": (camera.eye, camera.forward), "overview": _overview(scene)}
+    )
+
+
+def _on_terrain(title: str, terrain: Terrain, meadow: Meadow | None) -> World:
+    scene = Scene(up="z")
+    if meadow:
+        scene.add_boxes(meadow.lo, meadow.hi)
+    scene.add_terrain(terrain)
+    poses = {name: (eye, target - eye) for name, (eye, target) in choose_poses(terrain).items()}
+    return World(title, scene, poses | {"overview": _overview(scene)}, terrain, meadow)
+
+
+def _meadow() -> World:
+    meadow = make_meadow()
+    return _on_terrain("terrain", meadow.terrain, meadow)
+
+
+def _elevation_model(path: Path) -> World:
+    terrain, elevation = read_terrain(path, None, "z", None, None, None, None)
+    for guess in elevation.guesses.values():
+        tell(f"{path}: {guess}")
+    if np.isnan(terrain.heights).all():
+        raise ValueError(f"{path} has no heights: it is all no-data")
+    if (
+        step := min(
+            math.ceil(max(terrain.heights.shape) / _MOST_HEIGHTS), min(terrain.heights.shape) - 1
+        )
+    ) > 1:
+        tell(f"Showing one in {step} of the rows and columns")
+        terrain = Terrain(
+            terrain.heights[::step, ::step],
+            np.multiply(terrain.cell_size, step),
+            origin=terrain.origin,
+        )
+    return _on_terrain(path.name, terrain, None)

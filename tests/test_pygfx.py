@@ -1,0 +1,197 @@
+"""pygfx draws the same pictures with the adapter as without."""
+
+from importlib import metadata
+
+import numpy as np
+import pygfx as gfx
+import pytest
+
+from benchmarks.adapters import pygfx_renderer
+from tests.gpu_helpers import find_device
+from viscull.adapters.pygfx import attach
+
+
+class Stage:
+    """A wall before a ball, drawn by a plain renderer and by a culled one."""
+
+    def __init__(self):
+        self.plain, self.culled = pygfx_renderer((160, 120)), pygfx_renderer((160, 120))
+        self.handle, self.scene = attach(self.culled), gfx.Scene()
+        self.camera = gfx.PerspectiveCamera(60, depth_range=(0.5, 200))
+        self.wall = self.add(gfx.plane_geometry(3, 3), "#48f", (0, 0, -4))
+        self.ball = self.add(gfx.sphere_geometry(0.7), "#f40", (0, 0, -8))
+        self.scene.add(gfx.AmbientLight(intensity=1))
+
+    def add(self, geometry, colour, position):
+        mesh = gfx.Mesh(geometry, gfx.MeshPhongMaterial(color=colour, pick_write=True))
+        mesh.local.position = position
+        self.scene.add(mesh)
+        return mesh
+
+    def check(self, views=None):
+        pictures = []
+        for renderer in (self.culled, self.plain):
+            for camera, rect in views or [(self.camera, None)]:
+                renderer.render(self.scene, camera, rect=rect, flush=False)
+            renderer.flush()
+            pictures.append(renderer.snapshot())
+        assert np.array_equal(*pictures)
+        return pictures[0]
+
+
+@pytest.fixture
+def stage():
+    find_device()
+    return Stage()
+
+
+def put(target, **values):
+    for name, value in values.items():
+        setattr(target, name, value)
+
+
+def shrink(stage):
+    stage.wall.geometry.positions.data[:] *= 0.1
+    stage.wall.geometry.positions.update_full()
+
+
+def reparent(stage):
+    stage.scene.add(group := gfx.Group())
+    group.local.x = 5
+    group.add(stage.ball)
+
+
+CLEAR = gfx.Texture(np.zeros((2, 2, 4), np.uint8), dim=2)
+CHANGES = {
+    "move": lambda s: put(s.wall.local, x=3),
+    "remove": lambda s: s.scene.remove(s.wall),
+    "hide": lambda s: put(s.wall, visible=False),
+    "reparent": reparent,
+    "geometry": lambda s: put(s.wall, geometry=gfx.plane_geometry(0.1, 0.1)),
+    "vertices": shrink,
+    "draw range": lambda s: put(s.wall.geometry.indices, draw_range=(0, 1)),
+    "material": lambda s: put(s.wall, material=gfx.MeshBasicMaterial(opacity=0.5)),
+    "opacity": lambda s: put(s.wall.material, opacity=0.5),
+    "alpha": lambda s: put(s.wall.material, color=(0, 0, 1, 0.5)),
+    "map": lambda s: put(s.wall.material, map=CLEAR),
+    "dither": lambda s: put(s.wall.material, alpha_mode="dither", opacity=0.5),
+    "side": lambda s: put(s.wall.material, side="back"),
+    "mirror": lambda s: (put(s.wall.material, side="front"), put(s.wall.local, scale_z=-1)),
+    "wireframe": lambda s: put(s.wall.material, wireframe=True),
+    "clipping": lambda s: put(s.wall.material, clipping_planes=[(1, 0, 0, 0)]),
+    "alpha test": lambda s: put(s.wall.material, alpha_test=0.5, alpha_compare=">"),
+    "depth write": lambda s: (
+        put(s.wall.material, depth_write=False),
+        put(s.wall, render_order=-1),
+    ),
+    "depth test": lambda s: (put(s.ball.material, depth_test=False), put(s.ball, render_order=1)),
+    "camera": lambda s: put(s.camera.local, z=-5),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_a_change_that_uncovers_something_is_followed(stage, name):
+    def shows_ball():
+        picture = stage.check().astype(int)
+        return (picture[..., 0] > picture[..., 2] + 10).any() or picture[60, 80, 0] != picture[
+            60, 100, 0
+        ]
+
+    assert not shows_ball()
+    assert (stage.handle.stats.objects, stage.handle.stats.occlusion) == (2, 1)
+    CHANGES[name](stage)
+    assert all(shows_ball() for _ in range(12 if name == "vertices" else 2))
+
+
+def instanced(stage, count=400):
+    material = gfx.MeshPhongMaterial(color="#4f4", pick_write=True, side="front")
+    mesh, random = (
+        gfx.InstancedMesh(gfx.box_geometry(0.3, 0.3, 0.3), material, count),
+        np.random.default_rng(0),
+    )
+    for index in range(count):
+        matrix = np.diag([random.choice([1.0, -1.0]), 1, 1, 1])
+        matrix[:3, 3] = random.uniform((-9, -2, -14), (9, 2, 6))
+        mesh.set_matrix_at(index, matrix)
+    stage.scene.add(mesh)
+    return mesh
+
+
+def test_a_path_with_shadows_instances_lines_and_moving_things(stage):
+    crowd = instanced(stage)
+    floor = stage.add(gfx.box_geometry(40, 0.1, 40), "#aaa", (0, -2.5, 0))
+    roof = stage.add(gfx.box_geometry(2, 0.1, 2), "#fff", (2, 9, -3))
+    sun = gfx.DirectionalLight(cast_shadow=True)
+    sun.local.position = 0, 20, 1
+    put(sun.shadow.camera, width=30, height=30)
+    line = gfx.Line(
+        gfx.Geometry(positions=[(-9, 1, -9), (9, 1, -9)]), gfx.LineMaterial(thickness=9)
+    )
+    stage.scene.add(sun, line)
+    floor.receive_shadow = roof.cast_shadow = crowd.cast_shadow = stage.ball.cast_shadow = True
+    before = crowd.instance_buffer.data.copy()
+    for step in range(8):
+        stage.ball.local.x, stage.camera.local.euler_y = step / 2, step / 10
+        stage.check()
+        assert 20 < stage.handle.stats.visible < 200
+    assert np.array_equal(crowd.instance_buffer.data, before)
+    crowd.set_matrix_at(7, np.eye(4) - 2 * np.eye(4, k=1) * [0, 0, 0, 1])
+    crowd.instance_buffer.draw_range = 5, 300
+    stage.check()
+
+
+def test_picking_finds_the_same_instances(stage):
+    instanced(stage)
+    stage.check()
+    picks = [
+        [
+            renderer.get_pick_info((x, y)).get("instance_index")
+            for x in range(2, 160, 9)
+            for y in (50, 60, 70)
+        ]
+        for renderer in (stage.plain, stage.culled)
+    ]
+    assert picks[0] == picks[1]
+    assert len(set(picks[0])) > 5
+
+
+def test_several_cameras_each_get_their_own_objects(stage):
+    instanced(stage)
+    behind = gfx.OrthographicCamera(20, 20, depth_range=(0.1, 99))
+    behind.local.position = 1.5, 2, -30
+    behind.look_at((0, 0, 0))
+    for _ in range(2):
+        stage.check([(stage.camera, (0, 0, 77, 120)), (behind, (77, 0, 83, 120))])
+
+
+def test_hidden_things_are_not_drawn_until_detach(stage, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(stage.ball, "_update_object", lambda: drawn.append(True))
+    assert attach(stage.culled) is stage.handle
+    stage.culled.render(stage.scene, stage.camera)
+    assert not drawn
+    stage.handle.detach()
+    stage.culled.render(stage.scene, stage.camera)
+    assert drawn
+
+
+def test_what_is_shown_again_or_added_later_hides_again(stage):
+    stage.check()
+    for change, hidden in [
+        (lambda: put(stage.wall, visible=False), 0),
+        (lambda: put(stage.wall.local, x=0.1), 0),
+        (lambda: put(stage.wall, visible=True), 1),
+        (lambda: stage.scene.remove(stage.ball), 0),
+        (lambda: stage.wall.add(stage.ball), 1),
+        (lambda: put(stage.ball.local, z=1), 0),
+        (lambda: stage.add(gfx.box_geometry(), "#fff", (0, 0, -9)), 1),
+    ]:
+        change()
+        stage.check()
+        assert stage.handle.stats.occlusion == hidden
+
+
+def test_another_version_is_refused(monkeypatch):
+    monkeypatch.setattr(metadata, "version", lambda _: "0.170.0")
+    with pytest.raises(RuntimeError, match=r"needs pygfx 0\.17"):
+        attach(None)
