@@ -59,7 +59,6 @@ def panda3d_base():
         "load-display p3headlessgl",
         "win-size {} {}".format(*SIZE),
         "audio-library-name null",
-        "gl-finish true",
     ):
         load_prc_file_data("", line)
     base = ShowBase(windowType="offscreen")
@@ -101,15 +100,13 @@ def panda3d_times(models, lenses, rounds):
     def draw(view):
         base.camera.set_pos(*lenses[view].eye)
         base.camera.look_at(tuple(lenses[view].eye + lenses[view].rotation[2]), (0, 1, 0))
-        base.taskMgr.step()
+        return panda3d_picture(base)
 
     times, pictures = [], {}
     for is_culled in (False, True) * 3:
         handle = is_culled and attach(base)
         times += [in_turns([draw], len(lenses), rounds)[0]]
-        pictures[is_culled] = np.array(
-            [draw(view) or panda3d_picture(base) for view in range(len(lenses))]
-        )
+        pictures[is_culled] = np.array([draw(view) for view in range(len(lenses))])
         if handle:
             handle.detach()
     root.remove_node()
@@ -125,7 +122,11 @@ def pygfx_times(models, lenses, rounds):
 
 
 def compare(munich, rounds):
-    streets = sorted(munich.lenses, key=lambda lens: lens.eye[1])[:24:3]
+    streets = [
+        Lens.toward(lens.eye, lens.rotation[2] + 0.02 * step * lens.rotation[0])
+        for lens in sorted(munich.lenses, key=lambda lens: lens.eye[1])[:24:3]
+        for step in range(4)
+    ]
     cube = trimesh.creation.box()
     crates = [
         Model(cube.vertices + np.array([2 * x, 0, 2 * z]), np.array(cube.faces))

@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[1]
         "docs/terrain.md",
         "docs/exact.md",
         "docs/gpu.md",
+        "docs/engines.md",
     ],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch):

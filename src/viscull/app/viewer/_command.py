@@ -47,7 +47,7 @@ def view(
     if screenshot:
         from rendercanvas.offscreen import RenderCanvas
 
-        window = Window(model, RenderCanvas(size=pixels), pixel_scale=2)
+        window = Window(model, RenderCanvas(size=pixels))
         frames = [window.canvas.draw() for _ in range(_FRAMES_BEFORE_A_SCREENSHOT)]
         Image.fromarray(np.asarray(frames[-1])).convert("RGB").save(screenshot)
         tell(f"Saved {screenshot}")

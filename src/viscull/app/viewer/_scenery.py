@@ -11,12 +11,15 @@ from viscull.app.viewer._worlds import World
 
 # With their backs, these fill WebGPU's smallest storage buffer.
 _MOST_TRIANGLES = 1_700_000
+# Vertex colours are linear.
+_GAMMA = 2.2
 _WALLS = (
     np.array([(226, 214, 196), (214, 186, 160), (198, 204, 212), (232, 224, 214), (206, 170, 150)])
     / 255
 )
-_LOW_TO_HIGH = np.array([(58, 112, 52), (98, 146, 58), (150, 164, 76), (176, 160, 104)]) / 255
-_LEAVES = np.array([(18, 78, 48), (84, 150, 44)]) / 255
+_LOW_TO_HIGH = np.array([(84, 140, 66), (124, 166, 74), (172, 182, 96), (200, 186, 134)]) / 255
+_PAVING = np.array((70, 78, 94)) / 255
+_LEAVES = np.array([(34, 104, 66), (116, 172, 60)]) / 255
 # In shares of a box: a spire on its floor.
 _FLOOR = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
 _SPIRE = np.stack([_FLOOR, np.roll(_FLOOR, -1, axis=0), np.tile((0.5, 0.5, 1), (4, 1))], axis=1)
@@ -73,6 +76,9 @@ def make_scenery(world: World) -> Scenery:
             _LEAVES[0] + random.random((len(plants), 1)) * np.diff(_LEAVES, axis=0),
         ]
     )
+    areas = np.delete(np.diff(boxes[solid], axis=1)[:, 0], up, axis=1).prod(axis=1)
+    paints[: len(solid)][areas > 0.3 * np.delete(np.ptp(scene.bounds, axis=0), up).prod()] = _PAVING
+    paints[: len(solid)][["tree" in scene.names[id_].lower().split() for id_ in solid]] = _LEAVES[1]
     colours = paints.repeat(sizes, axis=0)[:, None].repeat(3, axis=1)
     if world.terrain:
         heights = corners[: sizes[: len(solid)].sum(), :, up]
@@ -86,11 +92,11 @@ def make_scenery(world: World) -> Scenery:
     normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
     normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
     sunlight = normals @ np.roll((0.55, 0.35, 0.76), up - 2)
-    light = np.add((0.55, 0.58, 0.66), np.outer(sunlight, (0.5, 0.46, 0.32)))
+    light = np.add((0.36, 0.4, 0.5), np.outer(np.maximum(sunlight + 0.25, 0), (0.68, 0.6, 0.42)))
     origin = scene.bounds.mean(axis=0)
     return Scenery(
         (corners - origin).astype(np.float32),
-        (colours * light[:, None]).astype(np.float32),
+        (colours**_GAMMA * light[:, None]).astype(np.float32),
         starts,
         counts,
         boxes,

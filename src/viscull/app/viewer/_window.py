@@ -43,7 +43,9 @@ class _Overlay:
 class _Lines:
     def __init__(self, scene: Any, count: int, colour: str, **options: Any) -> None:
         self._points = gfx.Buffer(np.zeros((count, 3), np.float32))
-        material = gfx.LineThinSegmentMaterial(color=colour, alpha_mode="blend", **options)
+        self.material = material = gfx.LineThinSegmentMaterial(
+            color=colour, alpha_mode="blend", **options
+        )
         scene.add(gfx.Line(gfx.Geometry(positions=self._points), material))
 
     def show(self, points: Any) -> None:
@@ -53,14 +55,13 @@ class _Lines:
 
 
 class Window:
-    def __init__(self, model: Model, canvas: Any, pixel_scale: int = 1) -> None:
+    def __init__(self, model: Model, canvas: Any) -> None:
         self.model, self.canvas, self._scenery = (
             model,
             canvas,
             (scenery := make_scenery(model.world)),
         )
-        # The promise holds at the size that is drawn.
-        self._renderer = gfx.WgpuRenderer(canvas, pixel_scale=pixel_scale)
+        self._renderer = gfx.WgpuRenderer(canvas, pixel_scale=1)
         self._scene, self._screen = gfx.Scene(), gfx.Scene()
         self._scene.add(gfx.Background.from_color("#dfe9f2", "#7fb0e0"))
         spare = np.zeros((3, 3), np.float32)  # a buffer cannot be empty
@@ -74,8 +75,8 @@ class Window:
                 gfx.Geometry(positions=positions, colors=colours, indices=self._indices), material
             )
         )
-        self._wireframes = _Lines(self._scene, 24 * _MOST_WIREFRAMES, "#e0282880", depth_test=False)
-        self._frustum = _Lines(self._scene, 16, "#1b2a78", depth_test=False)
+        self._wireframes = _Lines(self._scene, 24 * _MOST_WIREFRAMES, "#ff4638a0", depth_test=False)
+        self._frustum = _Lines(self._scene, 16, "#ffd45c", depth_test=False)
         self._figures, self._inset, self._keys = (_Overlay(self._screen) for _ in range(3))
         self._camera = gfx.PerspectiveCamera(FOV, maintain_aspect=False)
         self._held: set[str] = set()
@@ -119,6 +120,8 @@ class Window:
         self._indices.data[: len(triangles)] = 3 * triangles[:, None] + np.arange(3)
         self._indices.update_range(0, max(len(triangles), 1))
         self._indices.draw_range = 0, len(triangles)
+        # From the culling camera itself, they would all be hidden.
+        self._wireframes.material.depth_test = model.frozen not in (None, camera)
         self._wireframes.show(scenery.edges_of(self._culled(frame.ids, culling)))
         self._frustum.show(
             _edges_of(culling, model.reach / 2) - scenery.origin

@@ -46,7 +46,7 @@ def open_world(name: str, up: _arguments.Up | None, two_sided: bool | None) -> W
 
 
 def _overview(scene: Scene) -> tuple[Floats, Floats]:
-    back = np.array((0.45, 0.4, 0.65) if scene.up == "y" else (0.45, -0.65, 0.4))
+    back = np.array((0.32, 0.3, 0.46) if scene.up == "y" else (0.32, -0.46, 0.3))
     return scene.bounds.mean(axis=0) + back * (
         np.linalg.norm(np.ptp(scene.bounds, axis=0)) or 1
     ), -back
