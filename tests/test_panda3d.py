@@ -141,6 +141,16 @@ def test_a_path_with_shadows_a_second_camera_and_moving_things(stage):
     second.remove_node()
 
 
+def test_a_camera_that_is_given_another_scene_is_left_alone(stage):
+    stage.check()
+    stage.base.cam.node().set_scene(stage.root)
+    panda3d_picture(stage.base)
+    assert not stage.ball.is_hidden(stage.base.cam.node().get_camera_mask())
+    stage.base.cam.node().set_scene(core.NodePath())
+    stage.check()
+    assert stage.ball.is_hidden(stage.base.cam.node().get_camera_mask())
+
+
 def test_detach_leaves_nothing_behind(stage):
     stage.check()
     assert attach(stage.base) is stage.handle

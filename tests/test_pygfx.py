@@ -191,6 +191,25 @@ def test_what_is_shown_again_or_added_later_hides_again(stage):
         assert stage.handle.stats.occlusion == hidden
 
 
+def test_glass_that_writes_depth_before_the_wall_shows_what_the_wall_would_hide(stage):
+    glass = stage.add(gfx.plane_geometry(1, 1), (1, 1, 1, 0.2), (0, 0, -2))
+    stage.ball.render_order, stage.wall.render_order = -1, 1
+    red, _, blue, _ = stage.check()[60, 80]
+    assert red > blue
+    glass.material.alpha_mode = "blend"
+    stage.check()
+    assert stage.handle.stats.occlusion == 1
+
+
+def test_a_texture_hides_until_its_alpha_falls(stage):
+    stage.wall.material.map = texture = gfx.Texture(np.full((2, 2, 4), 255, np.uint8), dim=2)
+    stage.check()
+    assert stage.handle.stats.occlusion == 1
+    texture.set_data(np.full((2, 2, 4), 99, np.uint8))
+    stage.check()
+    assert stage.handle.stats.occlusion == 0
+
+
 def test_another_version_is_refused(monkeypatch):
     monkeypatch.setattr(metadata, "version", lambda _: "0.170.0")
     with pytest.raises(RuntimeError, match=r"needs pygfx 0\.17"):

@@ -25,7 +25,8 @@ _MATERIALS = (
     gfx.MeshStandardMaterial,
     gfx.MeshPhysicalMaterial,
 )
-_OVERLAY_QUEUE = 4000
+# By resource: its revision, and whether any alpha is below 1.
+_alphas: "WeakKeyDictionary[Any, tuple[int, bool]]" = WeakKeyDictionary()
 _NO_IDS = np.zeros(0, np.uint32)
 _revision, _children, _material, _moved_at, _order = map(
     attrgetter, ("_rev", "_children", "_material", "last_modified", "render_order")
@@ -41,7 +42,8 @@ class Entry:
     hides: bool = False
     picks: bool = False
     dithers: bool = False
-    spoils_depth: bool = False  # whether it may write a depth that is farther than the one there
+    # Whether its depth may undo an occluder's, or keep an occluder out of what shows through it.
+    spoils_depth: bool = False
     buffers: list[Any] = field(default_factory=list)
     revisions: list[int] = field(default_factory=list)
 
@@ -155,9 +157,18 @@ class World:
         if not self._is_summed:
             self._sum_up()
 
+    def can_hide(self) -> bool:
+        """Not if something that spoils the depth may be drawn before a mesh that is culled."""
+        if not self._spoilers:
+            return True
+        last = max(
+            (each.target._material._render_queue for each in self.entries if each.mesh), default=0
+        )
+        return all(each._material.render_queue > last for each in self._spoilers)
+
     def _sum_up(self) -> None:
         entries, self._is_summed = self.entries, True
-        self.spoils_depth = any(each.spoils_depth for each in entries)
+        self._spoilers = [each.target for each in entries if each.spoils_depth]
         self.dithers = any(each.dithers for each in entries)
         # What does not write to the picking buffer leaves in it what lies behind.
         keeps_picks = any(each.hides and not each.picks for each in entries)
@@ -206,9 +217,9 @@ class World:
         if material is None:
             return
         tests_depth = material.depth_test and material.depth_compare in ("<", "<=")
-        entry.spoils_depth = (
-            not tests_depth and material.depth_write and material.render_queue < _OVERLAY_QUEUE
-        )
+        is_see_through = _is_see_through(material, geometry)
+        blends = is_see_through and material.alpha_method == "blended"
+        entry.spoils_depth = material.depth_write and (blends or not tests_depth)
         entry.picks, entry.dithers = material.pick_write, material.alpha_method == "stochastic"
         is_plain = (
             type(each) in _OBJECTS
@@ -222,10 +233,8 @@ class World:
         else:
             if material.side not in shape.meshes:
                 shape.meshes[material.side] = _mesh_of(each.geometry, material.side)
-            entry.mesh, entry.hides = (
-                shape.meshes[material.side],
-                _is_solid(material, each.geometry),
-            )
+            entry.mesh = shape.meshes[material.side]
+            entry.hides = not (is_see_through or _is_cut(material))
 
 
 def _watch(each: Any, entry: Entry) -> None:
@@ -242,6 +251,7 @@ def _watch(each: Any, entry: Entry) -> None:
         for value in held
         if isinstance(value, gfx.Buffer) and value is not each.uniform_buffer
     ]
+    entry.buffers += [value.texture for value in held if isinstance(value, gfx.TextureMap)]
     entry.revisions = list(map(_revision, entry.buffers))
 
 
@@ -273,25 +283,35 @@ def _mesh_of(geometry: Any, side: str) -> Mesh | None:
         return None
 
 
-def _is_solid(material: Any, geometry: Any) -> bool:
+def _is_cut(material: Any) -> bool:
+    """Whether it may leave out pixels, or the depth of them."""
     cuts = material.clipping_plane_count, material.alpha_test, getattr(material, "wireframe", False)
-    if any(cuts) or not material.depth_write or getattr(material, "transmission", False):
-        return False
+    return bool(any(cuts) or not material.depth_write or getattr(material, "transmission", False))
+
+
+def _is_see_through(material: Any, geometry: Any) -> bool:
     if material.alpha_method == "opaque":
-        return True
-    colours, picture = getattr(geometry, "colors", None), getattr(material, "map", None)
+        return False
+    colour, picture = getattr(material, "color", None), getattr(material, "map", None)
     return bool(
-        material.alpha_mode in ("auto", "blend", "dither", "bayer")
-        and material.opacity == material.color.a == 1
-        and getattr(material, "alpha_map", None) is None
-        and (picture is None or picture.texture.format.startswith("3x"))
-        and (
-            colours is None
-            or colours.format.startswith("3x")
-            or (
-                colours.data is not None
-                and colours.data.shape[1:] == (4,)
-                and (colours.data[:, 3] == 1).all()
-            )
-        )
+        material.alpha_mode not in ("auto", "blend", "dither", "bayer")
+        or material.opacity < 1
+        or (colour is not None and colour.a < 1)
+        or getattr(material, "alpha_map", None) is not None
+        or _has_alpha(getattr(picture, "texture", picture))
+        or _has_alpha(getattr(geometry, "colors", None))
     )
+
+
+def _has_alpha(resource: Any) -> bool:
+    """Of a texture or a buffer of colours."""
+    if resource is None or str(resource.format).startswith("3x"):
+        return False
+    if _alphas.get(resource, (None,))[0] != resource.rev:
+        data, has_alpha = resource.data, True
+        if data is not None and str(resource.format).startswith("4x"):
+            has_alpha = bool(
+                data[..., 3].min() < (np.iinfo(data.dtype).max if data.dtype.kind in "iu" else 1)
+            )
+        _alphas[resource] = resource.rev, has_alpha
+    return _alphas[resource][1]

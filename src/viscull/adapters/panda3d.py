@@ -43,7 +43,7 @@ class Attachment:
 
         self._camera, self._bit = base.cam, BitMask32.bit(bit)
         self._mask = self._camera.node().get_camera_mask()
-        self._graph = Graph(base.render, self._bit)
+        self._root, self._graph = base.render, Graph(base.render, self._bit)
         self._culler = Culler(self._graph.scene)
         self._paths: defaultdict[int, set[Any]] = defaultdict(
             set
@@ -61,6 +61,9 @@ class Attachment:
     def update(self) -> None:
         """A task calls this before each frame. Call it yourself if you call `render_frame`."""
         camera, graph = self._camera.node(), self._graph
+        if (camera.get_scene() or self._camera.get_top()) != self._root:
+            self._give_mask_back()
+            return
         if camera.get_camera_mask() != self._bit:
             self._mask = camera.get_camera_mask()
             camera.set_camera_mask(self._bit)
@@ -81,10 +84,13 @@ class Attachment:
             return
         self._task.remove()
         self._camera.clear_python_tag("viscull")
-        if self._camera.node().get_camera_mask() == self._bit:
-            self._camera.node().set_camera_mask(self._mask)
+        self._give_mask_back()
         self._graph.clear()
         self._set_flags()
+
+    def _give_mask_back(self) -> None:
+        if self._camera.node().get_camera_mask() == self._bit:
+            self._camera.node().set_camera_mask(self._mask)
 
     def _run_task(self, task: Any) -> Any:
         self.update()

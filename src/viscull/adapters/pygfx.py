@@ -85,7 +85,7 @@ class Attachment:
         world.follow(self._edition)
         if not len(world.scene) or (view := self._camera_of(camera, rect)) is None:
             return world, None
-        self._visible = world.cullers[not world.spoils_depth].cull(view)
+        self._visible = world.cullers[world.can_hide()].cull(view)
         return world, self._visible.mask
 
     def _camera_of(self, camera: Any, rect: Any) -> Camera | None:
