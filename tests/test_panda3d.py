@@ -102,6 +102,7 @@ CHANGES = {
     "depth test": lambda s: (s.ball.set_depth_test(False), s.ball.set_bin("fixed", 0)),
     "levels": put_in_far_level,
     "camera": lambda s: s.base.camera.set_y(7),
+    "show through": lambda s: (s.root.hide(), s.ball.show_through()),
 }
 
 

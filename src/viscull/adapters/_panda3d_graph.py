@@ -145,7 +145,7 @@ class Graph:
     def _refresh(self, record: Record) -> None:
         path, node = record.path, record.path.node()
         self.touched.add(record)
-        record.is_shown = not path.is_hidden(self._mask)
+        record.is_shown = _is_shown(path, self._mask)
         if not node.is_geom_node():
             return
         geoms = _geoms_of(node)
@@ -169,6 +169,18 @@ class Graph:
             record.id, record.look = int(add_objects(self.scene, mesh, transform)[0]), look
             self.records[record.id] = record
         return None
+
+
+def _is_shown(path: Any, camera_mask: Any) -> bool:
+    """`is_hidden` does not know of `show_through`."""
+    bits = core.BitMask32.all_on()
+    for node in reversed(path.get_nodes()):
+        control = node.get_draw_control_mask()
+        bits = (bits & ~control) | (node.get_draw_show_mask() & control)
+    return bool(
+        bits.has_bits_in_common(core.PandaNode.get_overall_bit())
+        and bits.has_bits_in_common(camera_mask & core.PandaNode.get_all_camera_mask())
+    )
 
 
 def _geoms_of(node: Any) -> object:

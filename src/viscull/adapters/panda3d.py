@@ -106,10 +106,17 @@ class Attachment:
             paths = self._paths[key := record.path.node().this]
             if not paths:
                 del self._paths[key]
-            # A flag also hides a node's children.
-            if not paths or any(
-                each.is_shown and (each.id is None or each.id in self._kept or each.children)
-                for each in paths
+            # A flag also hides a node's children, so a mere group is left to theirs.
+            is_group = not record.path.node().is_geom_node() and any(
+                each.children for each in paths
+            )
+            if (
+                not paths
+                or is_group
+                or any(
+                    each.is_shown and (each.id is None or each.id in self._kept or each.children)
+                    for each in paths
+                )
             ):
                 record.path.show(self._bit)
             else:
@@ -120,7 +127,10 @@ class Attachment:
 
     def _views(self) -> list[Camera]:
         """One for each region that the camera draws in. None at all if there is any doubt."""
-        lens, views = self._camera.node().get_lens(), []
+        node = self._camera.node()
+        if node.get_tag_state_key() or not node.get_initial_state().is_empty():
+            return []
+        lens, views = node.get_lens(), []
         view = np.linalg.inv(np.array(self._camera.get_net_transform().get_mat(), float).T)
         projection = np.array(lens.get_projection_mat(), float).T
         if not lens.is_linear() or np.linalg.det(view) <= 0:
@@ -128,7 +138,11 @@ class Attachment:
         for region in self._camera.node().display_regions:
             if not region.is_active():
                 continue
-            if region.is_stereo() or region.get_window().get_fb_properties().get_multisamples() > 1:
+            if (
+                region.is_stereo()
+                or region.get_lens_index()
+                or region.get_window().get_fb_properties().get_multisamples() > 1
+            ):
                 return []
             camera = camera_or_none(view, projection, list(region.get_pixel_size()), (-1, 1))
             if camera is None or not camera._lens.counter_clockwise:
