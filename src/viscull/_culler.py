@@ -178,8 +178,12 @@ def _ellipsoid(globe: Globe | bool | None) -> Floats | None:
 def _views(camera: Camera | Iterable[Camera]) -> list[_core.View]:
     if isinstance(camera, Camera):
         return [camera._view]
+    return [each._view for each in listed_cameras(camera)]
+
+
+def listed_cameras(camera: Camera | Iterable[Camera]) -> list[Camera]:
     cameras: Iterable[object] = camera if np.iterable(camera) else [camera]
-    return [_checks.instance("camera", each, Camera)._view for each in cameras]
+    return [_checks.instance("camera", each, Camera) for each in cameras]
 
 
 def usable_cores() -> int:

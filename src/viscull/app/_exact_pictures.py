@@ -6,8 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from viscull import Camera, Rendering, Scene, Survey
-from viscull.app._picture import INK, PAPER, Map, depth_panel
-from viscull.app._relief import draw_legend
+from viscull.app._picture import INK, PAPER, Map, depth_panel, draw_legend
 
 _MARGIN, _CAPTION, _SIDE = 16, 44, 900
 _UNSEEN = (110, 52, 58)

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFont
 from viscull import Camera, Culler, Scene, Visible, classic
 from viscull._checks import Floats, Ids
 from viscull.app._meadow import Meadow
-from viscull.app._picture import INK, PAPER, side_rays
-from viscull.app._relief import draw_eye, draw_legend, hillshade
+from viscull.app._picture import INK, PAPER, draw_legend, side_rays
+from viscull.app._relief import draw_eye, hillshade
 
 MESHES_TO, BILLBOARDS_TO = 60, 140
 # Chunks of about 64 m are loaded up to three from the eye's own.

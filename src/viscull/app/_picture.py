@@ -38,7 +38,7 @@ def draw_frame(scene: Scene, culler: Culler, camera: Camera) -> Image.Image:
         for stage, (label, colour) in reversed(_STAGES.items())
         if stage != "limit" or stage in stages
     }
-    font = ImageFont.load_default(18 if len(legend) < 4 else 14)
+    font_size, gap = (18, 44) if len(legend) < 4 else (14, 32)
     picture = Image.new(
         "RGB", (depth.width + _HEIGHT + 3 * _MARGIN, _HEIGHT + _MARGIN + _CAPTION), PAPER
     )
@@ -48,12 +48,24 @@ def draw_frame(scene: Scene, culler: Culler, camera: Camera) -> Image.Image:
 
     draw = ImageDraw.Draw(picture)
     line = _MARGIN + _HEIGHT + _CAPTION // 2
-    draw.text((_MARGIN, line), caption, INK, font, "lm")
-    for text, colour in legend.items():
+    draw.text((_MARGIN, line), caption, INK, ImageFont.load_default(font_size), "lm")
+    draw_legend(draw, left, line, legend, font_size, gap)
+    return picture
+
+
+def draw_legend(
+    draw: ImageDraw.ImageDraw,
+    left: int,
+    line: int,
+    colours: dict[str, tuple[int, int, int]],
+    font_size: int = 18,
+    gap: int = 44,
+) -> None:
+    font = ImageFont.load_default(font_size)
+    for text, colour in colours.items():
         draw.rectangle((left, line - 7, left + 13, line + 6), colour)
         draw.text((left + 20, line), text, INK, font, "lm")
-        left += round(font.getlength(text)) + (44 if len(legend) < 4 else 32)
-    return picture
+        left += round(font.getlength(text)) + gap
 
 
 def depth_colours(depth: NDArray[np.float32]) -> tuple[NDArray[np.uint8], str]:

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from viscull import Terrain
 from viscull._checks import Floats
-from viscull.app._picture import INK, PAPER
+from viscull.app._picture import INK, PAPER, draw_legend
 
 _SEEN, _UNSEEN = (255, 206, 92), (104, 120, 156)
 _LEAST_SIDE, _MOST_SIDE, _MARGIN, _CAPTION = 800, 2000, 16, 44
@@ -44,13 +44,3 @@ def draw_viewshed(terrain: Terrain, seen: NDArray[np.bool_], observer: Floats) -
 
 def draw_eye(draw: ImageDraw.ImageDraw, x: float, y: float) -> None:
     draw.ellipse((x - 5, y - 5, x + 5, y + 5), INK, PAPER, 2)
-
-
-def draw_legend(
-    draw: ImageDraw.ImageDraw, left: int, line: int, colours: dict[str, tuple[int, int, int]]
-) -> None:
-    font = ImageFont.load_default(18)
-    for text, colour in colours.items():
-        draw.rectangle((left, line - 7, left + 13, line + 6), colour)
-        draw.text((left + 20, line), text, INK, font, "lm")
-        left += round(font.getlength(text)) + 44

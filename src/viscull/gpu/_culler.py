@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from viscull import _checks, _core
 from viscull._camera import Camera
 from viscull._checks import Floats
+from viscull._culler import listed_cameras
 from viscull._lens import NEAR
 from viscull._scene import Scene
 from viscull._visible import Visible
@@ -97,7 +98,6 @@ class GpuCuller:
         self._begun: tuple[Camera, NDArray[Any]] | None = None
         self._textures: tuple[list[Any], list[Any]] = [], []
         self._mirror: Mirror | None = None
-        self._most_levels = 1
 
     @property
     def device(self) -> wgpu.GPUDevice:
@@ -113,7 +113,7 @@ class GpuCuller:
         render bundle for it. Submit a frame before the scene's next change reaches this culler.
         """
         _checks.instance("camera", camera, Camera)
-        image_rows(camera)
+        image_rows(camera)  # For its checks, before anything is recorded.
         mask = _checks.layer_mask("layers", layers)
         with self._lock:
             self._follow_scene(draws_itself=False)
@@ -166,8 +166,7 @@ class GpuCuller:
     ) -> Visible:
         """As `Culler.cull`. Occlusion drops far more from a view's second frame on."""
         start = time.perf_counter()
-        listed: Iterable[object] = camera if np.iterable(camera) else [camera]
-        cameras = [_checks.instance("camera", each, Camera) for each in listed]
+        cameras = listed_cameras(camera)
         mask, grouped = _checks.layer_mask("layers", layers), _checks.flag("grouped", grouped)
         most = self.device.limits["max-texture-dimension-2d"]
         if any(max(each.size) > most for each in cameras):
