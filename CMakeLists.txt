@@ -93,8 +93,14 @@ else()
 endif()
 
 nanobind_add_module(_core STABLE_ABI
-  cpp/bindings/buffer.cpp cpp/bindings/frame.cpp cpp/bindings/module.cpp cpp/bindings/scene.cpp
-  cpp/bindings/terrain.cpp cpp/bindings/exact.cpp
-  cpp/bindings/gpu.cpp cpp/bindings/saving.cpp)
+  cpp/bindings/buffer.cpp
+  cpp/bindings/exact.cpp
+  cpp/bindings/frame.cpp
+  cpp/bindings/gpu.cpp
+  cpp/bindings/interrupts.cpp
+  cpp/bindings/module.cpp
+  cpp/bindings/saving.cpp
+  cpp/bindings/scene.cpp
+  cpp/bindings/terrain.cpp)
 target_link_libraries(_core PRIVATE viscull_engine)
 install(TARGETS _core LIBRARY DESTINATION viscull)

@@ -1,5 +1,3 @@
-
-
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/tuple.h>
 

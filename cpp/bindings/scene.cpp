@@ -47,6 +47,15 @@ auto write(SharedScene& shared, Change change) {
   return without_gil([&] { return shared.write(change); });
 }
 
+// The new ids go into an array that is there already, so that nothing can fail once they are added.
+using NewIds = Out<uint32_t, -1>;
+
+template <class Add>
+void add_objects(SharedScene& shared, NewIds& ids, size_t count, Add add) {
+  require(ids.size() == count, "there must be room for each new id");
+  write(shared, [&](Scene& scene) { std::ranges::copy(add(scene), ids.data()); });
+}
+
 template <class Use>
 auto peek(SharedScene& shared, Use use) {
   return without_gil([&] { return shared.peek(use); });
@@ -71,31 +80,30 @@ void change_looks(SharedScene& shared, const IdArray& ids, bool needs_meshes,
 void bind_changes(nb::class_<SharedScene>& type) {
   type.def(
           "add_meshes",
-          [](SharedScene& self, const MeshHandle& mesh, const MeshHandle* stand_in, bool occludes,
-             Transforms transforms) {
-            const Look look{mesh.mesh, pointer_of(stand_in), occludes};
-
-            return to_list<uint32_t>(write(self, [&](Scene& scene) {
-              return scene.add_meshes(look, items<Affine>(transforms));
-            }));
+          [](SharedScene& self, NewIds ids, const MeshHandle& mesh, const MeshHandle* stand_in,
+             bool occludes, Transforms transforms) {
+            add_objects(self, ids, transforms.shape(0), [&](Scene& scene) {
+              return scene.add_meshes({mesh.mesh, pointer_of(stand_in), occludes},
+                                      items<Affine>(transforms));
+            });
           },
-          "mesh"_a, "stand_in"_a.none(), "occludes"_a, "transforms"_a)
+          "ids"_a.noconvert(), "mesh"_a, "stand_in"_a.none(), "occludes"_a, "transforms"_a)
       .def(
           "add_bounds",
-          [](SharedScene& self, Object::Kind kind, Points lo, Points hi) {
+          [](SharedScene& self, NewIds ids, Object::Kind kind, Points lo, Points hi) {
             require(lo.size() == hi.size(), "lo and hi must be equally long");
-            return to_list<uint32_t>(write(self, [&](Scene& scene) {
+            add_objects(self, ids, lo.shape(0), [&](Scene& scene) {
               return scene.add_bounds(kind, items<Vec3>(lo), items<Vec3>(hi));
-            }));
+            });
           },
-          "kind"_a, "lo"_a, "hi"_a)
+          "ids"_a.noconvert(), "kind"_a, "lo"_a, "hi"_a)
       .def(
           "add_chunks",
-          [](SharedScene& self, const Patches& patches) {
-            return to_list<uint32_t>(
-                write(self, [&](Scene& scene) { return scene.add_chunks(patches.list); }));
+          [](SharedScene& self, NewIds ids, const Patches& patches) {
+            add_objects(self, ids, patches.list.size(),
+                        [&](Scene& scene) { return scene.add_chunks(patches.list); });
           },
-          "patches"_a)
+          "ids"_a.noconvert(), "patches"_a)
       .def(
           "set_patches",
           [](SharedScene& self, IdArray ids, const Patches& patches) {

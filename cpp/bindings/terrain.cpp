@@ -6,6 +6,7 @@
 #include "bindings/handles.hpp"
 #include "frame/kernels.hpp"
 #include "frame/plant_paths.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull {
 namespace {
@@ -53,6 +54,7 @@ Patches make_patches(SharedField& self, In<int32_t, -1, 4> ranges, double max_er
       require(0 <= range.left && range.left < range.right && range.right < field.columns &&
                   0 <= range.top && range.top < range.bottom && range.bottom < field.rows,
               "a chunk is out of range");
+      heed_interrupts();
       patches.list.push_back(
           std::make_shared<Patch>(field.lattice, field.heights(), field.columns, range, max_error));
     }
@@ -85,6 +87,7 @@ Out<bool, -1> line_of_sight(SharedField& self, Points one_or_each, Points each) 
     uint64_t samples = 0;
     End start{};
     for (size_t index = 0; index < ends.size(); ++index) {
+      heed_interrupts_every<1024>(index);
       constexpr size_t kAhead = 4;
       field.foresee(on_grid(ends, index + kAhead));
       if (index < starts.size()) {
@@ -107,7 +110,7 @@ void bind_terrain(nb::module_& module) {
           [](const Patches& self, size_t index) {
             return MeshHandle{{self.list.at(index), &self.list.at(index)->mesh()}};
           },
-          "index"_a);
+          "index"_a, WithoutGil());
 
   nb::class_<SharedField>(module, "HeightField")
       .def("__init__", make_field, "heights"_a, "origin"_a, "dx"_a, "dy"_a, "up"_a)

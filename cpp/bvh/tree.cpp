@@ -5,6 +5,8 @@
 #include <array>
 #include <utility>
 
+#include "support/interrupts.hpp"
+
 namespace viscull {
 namespace {
 
@@ -45,6 +47,7 @@ Box centers_of(std::span<const Leaf> leaves) {
 }
 
 std::pair<Run, Run> split(std::span<Leaf> leaves) {
+  if (leaves.size() > 256) heed_interrupts();
   const Box centers = centers_of(leaves);
   const int axis = widest_axis(centers);
   const double scale = kBins / (centers.hi[axis] - centers.lo[axis]);

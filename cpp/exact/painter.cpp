@@ -6,6 +6,7 @@
 #include "frame/kernels.hpp"
 #include "frame/pieces.hpp"
 #include "raster/homogeneous.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull {
 namespace {
@@ -117,6 +118,7 @@ Picture Painter::paint(const Cast& cast) {
 }
 
 Silhouette Painter::silhouette(const Actor& actor, const View& view) {
+  heed_interrupts();
   const Silhouette none{0, {NAN, NAN, NAN, NAN}, false};
   const auto [lo, hi] = extent_of(actor, view);
   const auto within = [](double at, int size) { return int(std::clamp<double>(at, 0, size)); };
@@ -145,6 +147,7 @@ void Painter::find_seen(const Cast& cast, std::span<const Vec3> points, double t
   const Vec3 down = view.parallel ? rows.normal(kY) : cross(rows.normal(kY), rows.normal(kW));
   const double pixel = 1 / std::sqrt(dot(down, down));  // its height where w is 1
   for (const Vec3& point : points) {
+    heed_interrupts_every<256>(&point - points.data());
     const Vec3 offset = point - view.eye;
     bool is_in_view = true;
     for (int row = kX; row <= kFar; ++row) is_in_view &= rows.at(row, offset) >= 0;

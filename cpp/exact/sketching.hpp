@@ -7,6 +7,7 @@
 #include "frame/sieve.hpp"
 #include "raster/homogeneous.hpp"
 #include "raster/packets.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull::VISCULL_ISA {
 
@@ -210,6 +211,7 @@ inline void sketch_object(Scratch& scratch, const Drawn& drawn, Sketch& sketch) 
   };
   any_packet(canvas, scratch.parts, drawn.shape, sketcher.projection, may_show,
              [&](const Packet& packet) {
+               heed_interrupts_every<64>(canvas.work.clusters++);
                sketcher.add(packet);
                if (sketch.picture.fragments.size() > sketch.limit) {
                  resolve(canvas.buffer, sketch, sketch.spare, nullptr);

@@ -4,6 +4,7 @@
 
 #include "raster/depth_buffer.hpp"
 #include "raster/projection.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull {
 
@@ -20,6 +21,7 @@ void each_piece(const View& view, int strips, Visit visit) {
   const int width = std::clamp((share + kTileWidth - 1) & -kTileWidth, kNarrowestStrip, kPieceSize);
   for (int top = 0; top < view.height; top += kPieceSize) {
     for (int left = 0; left < view.width; left += width) {
+      if (top) heed_interrupts();
       visit(left, top,
             view.cropped(left, top, std::min(width, view.width - left),
                          std::min(kPieceSize, view.height - top)));

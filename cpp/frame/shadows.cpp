@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "frame/edges.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull {
 namespace {
@@ -86,6 +87,7 @@ void Shadows::add_receivers(const World& world, const Canvas& canvas,
           beam_through(view, cell, farthest_depth(canvas.buffer, cell, view.parallel));
       hits_.clear();
       active_kernels().walk_beam(world, beam, layers, trail_, hits_);
+      if (hits_.size() > 256) heed_interrupts();
       hits_.resize(std::remove_if(hits_.begin(), hits_.end(),
                                   [&](const Hit& hit) { return !listed_.contains(hit.id); }) -
                    hits_.begin());
@@ -141,6 +143,7 @@ size_t Shadows::find_casters(const World& world, const Light& light, double marg
                           ? Beam{start, {backward, backward}, kInfinity}
                           : Beam{start, {light.position - start.lo, light.position - start.hi}, 1};
     opened += active_kernels().walk_beam(world, beam, layers, trail_, hits_);
+    if (hits_.size() > 256) heed_interrupts();
     for (const Hit& hit : hits_) {
       if (listed_.insert(hit.id) && light.may_reach(world.objects[hit.id].box.grown(margin)))
         ids.push(hit.id);

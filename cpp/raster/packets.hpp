@@ -4,6 +4,7 @@
 #include "raster/clip.hpp"
 #include "raster/query.hpp"
 #include "raster/setup.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull::VISCULL_ISA {
 
@@ -14,7 +15,7 @@ template <class Source, class Use>
 VISCULL_INLINE LaneBits each_batch(Canvas& canvas, const Projection& projection, bool mirrored,
                                    const Source& source, Use use) {
   const Faces& faces = source.faces;
-  ++canvas.work.clusters;
+  heed_interrupts_every<1024>(canvas.work.clusters++);
   canvas.work.triangles += faces.count + count_lanes(faces.pairs);
   const LaneBits trusted = faces.pairs ? project<4>(canvas.view, source, canvas.corners)
                                        : project<3>(canvas.view, source, canvas.corners);

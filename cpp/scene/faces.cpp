@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "support/interrupts.hpp"
+
 namespace viscull {
 namespace {
 
@@ -55,7 +57,10 @@ std::vector<Triangle> weld(std::span<const Vec3> vertices, std::span<const Trian
   const auto position = [&](uint32_t index) { return std::bit_cast<Position>(vertices[index]); };
   FirstSeen<Position, decltype(position)> seen(vertices.size(), position);
   std::vector<uint32_t> first(vertices.size());
-  for (uint32_t index = 0; index < first.size(); ++index) first[index] = seen.insert(index);
+  for (uint32_t index = 0; index < first.size(); ++index) {
+    heed_interrupts_every<4096>(index);
+    first[index] = seen.insert(index);
+  }
 
   std::vector<Triangle> welded(triangles.size());
   std::ranges::transform(triangles, welded.begin(), [&](const Triangle& corners) {
@@ -82,6 +87,7 @@ std::vector<Face> pair_triangles(std::span<const Vec3> vertices, std::span<const
 
   std::vector<bool> used(count);
   for (uint32_t index = 0; index < count; ++index) {
+    heed_interrupts_every<4096>(index);
     const Vec3 sides[3] = {along(3 * index), along(3 * index + 1), along(3 * index + 2)};
     const Vec3 normal = cross(sides[0], sides[1]);
     used[index] = normal[0] == 0 && normal[1] == 0 && normal[2] == 0;
@@ -95,6 +101,7 @@ std::vector<Face> pair_triangles(std::span<const Vec3> vertices, std::span<const
 
   std::vector<Face> faces;
   const auto try_pair = [&](uint32_t edge, bool only_longest) {
+    heed_interrupts_every<4096>(edge);
     if (used[edge / 3]) return;
     const uint32_t twin = edges.slot({corner(edge, 1), corner(edge, 0)});
     if (twin == kNone || used[twin / 3] || flags[twin / 3] != flags[edge / 3]) return;

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cstring>
 
+#include "support/interrupts.hpp"
+
 namespace viscull {
 namespace {
 
@@ -54,6 +56,7 @@ Mesh::Mesh(std::span<const Vec3> vertices, std::span<const Triangle> triangles,
   std::vector<Leaf> packet_leaves;
   std::vector<Face> members;
   for (const std::span<Leaf> group : groups) {
+    heed_interrupts_every<256>(packet_leaves.size());
     Box box = Box::nothing();
     members.clear();
     for (const Leaf& leaf : group) {

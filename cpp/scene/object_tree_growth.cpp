@@ -3,6 +3,7 @@
 
 #include "scene/object_tree.hpp"
 #include "simd/lanes.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull {
 namespace {
@@ -59,6 +60,7 @@ std::vector<size_t> cut_into_parts(std::span<uint32_t> ids, const Object* object
       ends.push_back(run.data() + run.size() - spots.data());
       continue;
     }
+    heed_interrupts();
     Box sample = Box::nothing();
     for (size_t index = 0; index < run.size(); index += run.size() / 1024)
       sample.include(Vec3{run[index].at[0], run[index].at[1], run[index].at[2]});
@@ -78,6 +80,7 @@ std::vector<size_t> cut_into_parts(std::span<uint32_t> ids, const Object* object
 void ObjectTree::insert_waiting() {
   constexpr size_t kTogether = 16;
   for (size_t first = 0; first < waiting_.size(); first += kTogether) {
+    heed_interrupts_every<256>(first / kTogether);
     const uint32_t* ids = &waiting_[first];
     const size_t count = std::min(kTogether, waiting_.size() - first);
     for (size_t next = first + count; next < std::min(first + 2 * count, waiting_.size()); ++next)

@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "support/interrupts.hpp"
+
 namespace viscull {
 namespace {
 
@@ -266,6 +268,7 @@ void Scene::mend() {
   changed_chunks_.resize(std::unique(changed_chunks_.begin(), changed_chunks_.end()) -
                          changed_chunks_.begin());
   for (const uint32_t id : changed_chunks_) {
+    heed_interrupts();
     const Look* chunk =
         objects_[id].kind == Object::kChunk && objects_[id].enabled ? look(id) : nullptr;
     // With coarser levels and no word on their error, only its own triangles can speak for it.
@@ -291,6 +294,7 @@ Box Scene::exact_bounds() const {
   for (const Object& object : objects_) {
     if (exact.contains(object.box)) continue;
     const Look* look = object.kind == Object::kMesh ? &looks_[object.look] : nullptr;
+    if (look) heed_interrupts();
     const bool is_plain = look && look->padding == 0 && look->coarser.empty();
     exact.include(is_plain ? look->mesh->exact_bounds(instances_[object.instance].world_from_mesh)
                            : object.box);

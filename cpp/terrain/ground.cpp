@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/interrupts.hpp"
+
 namespace viscull {
 namespace {
 
@@ -111,6 +113,7 @@ void Ground::mend() {
 }
 
 void Ground::renew(Page& page) const {
+  heed_interrupts();
   struct Vertex {
     double lowest = kInfinity, highest = -kInfinity, error = 0;
     bool has_cell = false;  // the one that begins here

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Any, Self, cast
 from weakref import WeakValueDictionary
 
@@ -5,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks, _core
-from viscull._checks import Floats
+from viscull._checks import Floats, Ids
+
+PIECE_SIZE = 256
 
 # One for each native mesh, so that a pickle of a mesh and its scene keeps them linked.
 _WRAPPERS: "WeakValueDictionary[int, Mesh]" = WeakValueDictionary()
@@ -83,7 +86,28 @@ class Mesh:
 
     @property
     def triangle_count(self) -> int:
+        """As many as it was given, even those with no area."""
         return self._native.triangle_count()
+
+    def split(self, max_triangles: int = PIECE_SIZE) -> list[tuple["Mesh", Ids]]:
+        """Cuts it into compact pieces, so that one big mesh can be many objects.
+
+        Each piece comes with the numbers that its triangles have in this mesh. Any lines and
+        points make a last piece, with no triangles.
+        """
+        most = _checks.whole("max_triangles", max_triangles, 1)
+        if self.triangle_count <= most:
+            return [(self, np.arange(self.triangle_count, dtype=np.uint32))]
+        vertices, triangles, flags, loose = _core.mesh_parts(self._native)
+        pieces = []
+        for numbers in _halved(sum(vertices[corner] for corner in triangles.T), most):
+            corners = vertices[triangles[numbers].ravel()]
+            own = np.arange(len(corners), dtype=np.uint32).reshape(-1, 3)
+            pieces.append((self._of(_core.Mesh(corners, own, flags[numbers], loose[:0])), numbers))
+        if len(loose):
+            native = _core.Mesh(vertices[:0], triangles[:0], flags[:0], loose)
+            pieces.append((self._of(native), np.zeros(0, np.uint32)))
+        return pieces
 
     def __eq__(self, other: object) -> bool:
         """Whether both stand for one prepared mesh. Their triangles are not compared."""
@@ -115,6 +139,18 @@ class Mesh:
 
     def __repr__(self) -> str:
         return f"<Mesh: {self.triangle_count} triangles>"
+
+
+def _halved(centers: Any, most: int) -> Iterator[Ids]:
+    """Groups of at most this many, by cuts at the median of the widest axis."""
+    waiting = [np.arange(len(centers), dtype=np.uint32)]
+    while waiting:
+        if len(group := waiting.pop()) <= most:
+            yield np.sort(group)
+            continue
+        spots, half = centers[group], len(group) // 2
+        group = group[spots[:, np.ptp(spots, axis=0).argmax()].argpartition(half)]
+        waiting += group[half:], group[:half]
 
 
 def face_flags(count: int, two_sided: ArrayLike | None, opaque: ArrayLike) -> NDArray[np.uint8]:

@@ -1,21 +1,23 @@
 import operator
 import threading
 import weakref
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from viscull import _checks, _core, _snapshot
 from viscull._changes import Changes
 from viscull._checks import Axis, Floats, Ids
 from viscull._chunk import Chunk
 from viscull._mesh import Mesh
+from viscull._placement import Placement
 from viscull._storage import PathLike
 from viscull._terrain import Terrain
 
 _MOST_LEVELS = 256
+_NO_ID = 2**32 - 1
 
 
 class Scene:
@@ -32,10 +34,12 @@ class Scene:
     def __init__(self, *, up: Axis = "y") -> None:
         self._native = _core.Scene()
         self._up = _checks.axis(up)
-        self._naming = threading.Lock()
-        self._names: dict[int, str] = {}
+        self._naming = threading.RLock()
+        self._filed_names: dict[int, str] = {}
+        self._filed_chunks: dict[int, tuple[Chunk, Placement]] = {}
+        # Filing takes memory, which must not run out once the objects have been added.
+        self._unfiled: list[tuple[dict[int, Any], Ids, Sequence[object]]] = []
         self._name_list: list[str] | None = None
-        self._chunks: dict[int, tuple[Chunk, _Placement]] = {}
         self._followers: tuple[weakref.ref[Changes], ...] = ()
 
     def add(
@@ -62,10 +66,12 @@ class Scene:
         _checks.instance("mesh", mesh, Mesh)
         placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
         stand_in, occludes = _occluder(occluder)
-        labels = _labels(names, len(placed))
-        with self._naming:
-            ids = self._native.add_meshes(mesh._native, stand_in, occludes, placed)
-            return self._name(ids, labels)
+        return self._add(
+            lambda ids: self._native.add_meshes(ids, mesh._native, stand_in, occludes, placed),
+            np.empty(len(placed), np.uint32),
+            self._filed_names,
+            _labels(names, len(placed)),
+        )
 
     def add_boxes(
         self, lo: ArrayLike, hi: ArrayLike, *, names: str | Iterable[str] | None = None
@@ -103,39 +109,11 @@ class Scene:
         chunks = _checks.instance("terrain", terrain, Terrain).chunks(chunk_size)
         return self._add_chunks(terrain, chunks, error)
 
-    def _add_chunks(self, terrain: Terrain, chunks: list[Chunk], error: float) -> Ids:
-        with terrain._editing, self._naming:
-            ranges = np.array([chunk._range for chunk in chunks], np.int32)
-            ids = self._native.add_chunks(terrain._native.patches(ranges, error))
-            placement = _Placement(weakref.ref(self), terrain, ids.copy(), ranges, error)
-            self._chunks.update(zip(ids.tolist(), [(c, placement) for c in chunks], strict=True))
-            terrain._followers.add(placement)
-            return self._name(ids, [])
-
     def chunk(self, id: int) -> Chunk:
         """The part of a terrain that an id from `add_terrain` stands for."""
-        if operator.index(id) not in self._chunks:
+        if (found := self._chunks.get(operator.index(id))) is None:
             raise ValueError(f"id is {id}, which is not a chunk of terrain in the scene")
-        return self._chunks[operator.index(id)][0]
-
-    def _add_bounds(
-        self, kind: _core.Kind, lo: Floats, hi: Floats, names: str | Iterable[str] | None
-    ) -> Ids:
-        labels = _labels(names, len(lo))
-        with self._naming:
-            return self._name(self._native.add_bounds(kind, lo, hi), labels)
-
-    def _name(self, ids: Ids, labels: list[str]) -> Ids:
-        if labels:
-            self._names.update(zip(ids.tolist(), labels, strict=True))
-        self._name_list = None
-        self._note(ids)
-        return ids
-
-    def _note(self, ids: Ids) -> None:
-        for follower in self._followers:
-            if changes := follower():
-                changes.note(ids)
+        return found[0]
 
     def move(self, ids: ArrayLike, transforms: ArrayLike) -> None:
         """Gives objects with meshes new transforms, (4, 4) or (n, 4, 4), in place of their old."""
@@ -143,41 +121,41 @@ class Scene:
         if transforms is None:
             raise TypeError("transforms must hold real numbers, not NoneType")
         placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
-        self._native.move(chosen, _checks.per_id("transforms", placed, len(chosen)))
-        self._note(chosen)
+        self._change(self._native.move, chosen, _checks.per_id("transforms", placed, len(chosen)))
 
     def move_boxes(self, ids: ArrayLike, lo: ArrayLike, hi: ArrayLike) -> None:
         """Gives objects from `add_boxes` new corners."""
         chosen, (least, greatest) = _checks.ids(ids), _checks.boxes(lo, hi)
         _checks.per_id("lo", least, len(chosen))
-        self._native.move_bounds(chosen, _core.Kind.BOX, least, greatest)
-        self._note(chosen)
+        self._change(self._native.move_bounds, chosen, _core.Kind.BOX, least, greatest)
 
     def move_spheres(self, ids: ArrayLike, centers: ArrayLike, radii: ArrayLike) -> None:
         """Gives objects from `add_spheres` new centres and radii."""
         chosen, (least, greatest) = _checks.ids(ids), _checks.spheres(centers, radii)
         _checks.per_id("centers", least, len(chosen))
-        self._native.move_bounds(chosen, _core.Kind.SPHERE, least, greatest)
-        self._note(chosen)
+        self._change(self._native.move_bounds, chosen, _core.Kind.SPHERE, least, greatest)
 
     def remove(self, ids: ArrayLike) -> None:
         """Takes objects out of the scene, and frees their ids."""
         chosen = _checks.ids(ids)
         with self._naming:
-            self._native.remove(chosen)
-            self._note(chosen)
-            self._name_list = None
-            if self._names or self._chunks:
-                for id_ in chosen.tolist():
-                    self._names.pop(id_, None)
-                    self._chunks.pop(id_, None)
+            tables = self._names, self._chunks
+            listed = chosen.tolist() if any(tables) else []
+            count = len(self)
+            try:
+                self._change(self._native.remove, chosen)
+            finally:
+                # Ctrl-C may come after the objects have gone.
+                for id_ in listed if len(self) < count else ():
+                    for table in tables:
+                        table.pop(id_, None)
+                self._name_list = None
 
     def set_enabled(self, ids: ArrayLike, enabled: ArrayLike) -> None:
         """Switches objects off or on. One that is off is never kept, and hides nothing."""
         chosen = _checks.ids(ids)
         switches = _checks.per_id("enabled", _checks.flags("enabled", enabled), len(chosen))
-        self._native.set_enabled(chosen, switches)
-        self._note(chosen)
+        self._change(self._native.set_enabled, chosen, switches)
 
     def set_layers(self, ids: ArrayLike, layers: ArrayLike) -> None:
         """Puts objects in layers, given as a mask of 32 bits. A new object's mask is 1.
@@ -187,10 +165,8 @@ class Scene:
         chosen = _checks.ids(ids)
         masks = _checks.layer_masks("layers", layers, (None,), ())
         unchanged = np.empty(0, np.float32)
-        self._native.set_limits(
-            chosen, _checks.per_id("layers", masks, len(chosen)), unchanged, unchanged
-        )
-        self._note(chosen)
+        _checks.per_id("layers", masks, len(chosen))
+        self._change(self._native.set_limits, chosen, masks, unchanged, unchanged)
 
     def set_limits(
         self,
@@ -220,8 +196,7 @@ class Scene:
                 ("min_pixels", min_pixels, 0),
             ]
         )
-        self._native.set_limits(chosen, np.empty(0, np.uint32), distances, pixels)
-        self._note(chosen)
+        self._change(self._native.set_limits, chosen, np.empty(0, np.uint32), distances, pixels)
 
     def set_levels(
         self, ids: ArrayLike, distances: ArrayLike, meshes: Sequence[Mesh | None] | None = None
@@ -252,8 +227,7 @@ class Scene:
                 f"meshes has {len(coarser)} entries for {len(starts)} distances: "
                 "they begin at level 1, as level 0 is the object's own mesh"
             )
-        self._native.set_levels(chosen := _checks.ids(ids), starts.tolist(), coarser)
-        self._note(chosen)
+        self._change(self._native.set_levels, _checks.ids(ids), starts.tolist(), coarser)
 
     def set_mesh(self, ids: ArrayLike, mesh: Mesh, *, occluder: bool | Mesh | None = None) -> None:
         """Gives objects a new shape. Their stand-ins and levels of detail go with the old one.
@@ -263,8 +237,7 @@ class Scene:
         """
         native = _checks.instance("mesh", mesh, Mesh)._native
         stand_in, occludes = (None, None) if occluder is None else _occluder(occluder)
-        self._native.set_mesh(chosen := _checks.ids(ids), native, stand_in, occludes)
-        self._note(chosen)
+        self._change(self._native.set_mesh, _checks.ids(ids), native, stand_in, occludes)
 
     def set_padding(self, ids: ArrayLike, padding: float) -> None:
         """Says that these objects' vertices may be drawn up to `padding` from where they are.
@@ -273,10 +246,10 @@ class Scene:
         its padded bounds, and hides nothing.
         """
         reach = _checks.length("padding", padding)
-        self._native.set_padding(chosen := _checks.ids(ids), reach)
-        self._note(chosen)
+        self._change(self._native.set_padding, _checks.ids(ids), reach)
 
     def __len__(self) -> int:
+        """The number of objects."""
         return self._native.count()
 
     @property
@@ -294,7 +267,8 @@ class Scene:
         """The objects' names, by id; "" for an id without one. Do not change the list."""
         with self._naming:
             if self._name_list is None:
-                self._name_list = [self._names.get(id_, "") for id_ in range(self.id_limit)]
+                names = self._names
+                self._name_list = [names.get(id_, "") for id_ in range(self.id_limit)]
             return self._name_list
 
     @property
@@ -316,6 +290,79 @@ class Scene:
         """Writes the whole scene to one file, which `load` reads. Its name must end in .viscull."""
         _snapshot.Snapshot.of(self).save(path)
 
+    def _add_bounds(
+        self, kind: _core.Kind, lo: Floats, hi: Floats, names: str | Iterable[str] | None
+    ) -> Ids:
+        return self._add(
+            lambda ids: self._native.add_bounds(ids, kind, lo, hi),
+            np.empty(len(lo), np.uint32),
+            self._filed_names,
+            _labels(names, len(lo)),
+        )
+
+    def _add_chunks(self, terrain: Terrain, chunks: list[Chunk], error: float) -> Ids:
+        ranges = np.array([chunk._range for chunk in chunks], np.int32)
+        placement = Placement(
+            weakref.ref(self), terrain, np.empty(len(chunks), np.uint32), ranges, error
+        )
+        with terrain._editing:
+            patches = terrain._native.patches(ranges, error)
+            terrain._followers.add(placement)
+            return self._add(
+                lambda ids: self._native.add_chunks(ids, patches),
+                placement.ids,
+                self._filed_chunks,
+                [(chunk, placement) for chunk in chunks],
+            )
+
+    def _add(
+        self, add: Callable[[Ids], None], own: Ids, table: dict[int, Any], entries: Sequence[object]
+    ) -> Ids:
+        """`add` writes the new ids into `own`. `entries` is empty, or has one for each."""
+        given = np.empty_like(own) if entries else own
+        own[:1] = _NO_ID
+        with self._naming:
+            try:
+                add(own)
+            finally:
+                # Ctrl-C may come after the objects have been added.
+                if len(own) and own[0] != _NO_ID:
+                    if entries:
+                        self._unfiled.append((table, own, entries))
+                        given[:] = own
+                    self._name_list = None
+                    self._note(own)
+        return given
+
+    def _change(self, change: Callable[..., None], ids: Ids, *values: object) -> None:
+        try:
+            change(ids, *values)
+            self._note(ids)
+        except KeyboardInterrupt:
+            self._note(None)
+            raise
+
+    def _note(self, ids: Ids | None) -> None:
+        for follower in self._followers:
+            if changes := follower():
+                changes.note(ids)
+
+    def _file(self) -> None:
+        with self._naming:
+            for table, ids, entries in self._unfiled:
+                table.update(zip(ids.tolist(), entries, strict=True))
+            self._unfiled.clear()
+
+    @property
+    def _names(self) -> dict[int, str]:
+        self._file()
+        return self._filed_names
+
+    @property
+    def _chunks(self) -> dict[int, tuple[Chunk, Placement]]:
+        self._file()
+        return self._filed_chunks
+
     def __getstate__(self) -> _snapshot.Snapshot:
         return _snapshot.Snapshot.of(self)
 
@@ -325,37 +372,6 @@ class Scene:
 
     def __repr__(self) -> str:
         return f"<Scene: {len(self)} objects, {self._triangle_count} triangles>"
-
-
-@dataclass(eq=False)
-class _Placement:
-    """One adding of a terrain to a scene. It lasts for as long as any of its chunks is there."""
-
-    scene: weakref.ref[Scene]
-    terrain: Terrain
-    ids: Ids
-    ranges: NDArray[np.int32]
-    max_error: float
-
-    def follow(self, rows: range, columns: range) -> None:
-        if (scene := self.scene()) is None:
-            return
-        left, top, right, bottom = self.ranges.T
-        touched = (
-            (top < rows.stop)
-            & (bottom >= rows.start)
-            & (left < columns.stop)
-            & (right >= columns.start)
-        )
-        with scene._naming:
-            mine = [
-                index
-                for index in np.flatnonzero(touched)
-                if self in scene._chunks.get(int(self.ids[index]), ())
-            ]
-            patches = self.terrain._native.patches(self.ranges[mine], self.max_error)
-            scene._native.set_patches(self.ids[mine], patches)
-            scene._note(self.ids[mine])
 
 
 def _occluder(occluder: bool | Mesh) -> tuple[_core.Mesh | None, bool]:

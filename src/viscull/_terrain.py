@@ -2,7 +2,7 @@ import math
 import threading
 import weakref
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,15 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from viscull import _checks, _core
 from viscull._checks import Axis, Floats
 from viscull._chunk import Chunk
+from viscull._placement import Placement
 
 _CHUNK_SIZE = 32
 EARTH_RADIUS = 6_371_000.0
-# Sight lines in one native call, which bounds the memory and the wait for Ctrl-C.
+# Sight lines in one native call, which bounds the memory.
 _BATCH = 1 << 18
-
-
-class _Follower(Protocol):
-    def follow(self, rows: range, columns: range) -> None: ...
 
 
 class Terrain:
@@ -56,7 +53,7 @@ class Terrain:
         self._axes = [0, 1, 2] if self._up == "z" else [0, 2, 1]
         self._native = _core.HeightField(grid, self._origin, dx, dy, self._axes[2])
         self._editing = threading.Lock()
-        self._followers: weakref.WeakSet[_Follower] = weakref.WeakSet()
+        self._followers: weakref.WeakSet[Placement] = weakref.WeakSet()
 
     @property
     def heights(self) -> Floats:
@@ -65,14 +62,17 @@ class Terrain:
 
     @property
     def cell_size(self) -> tuple[float, float]:
+        """(dx, dy): from one column to the next, and from one row to the next."""
         return self._cell_size
 
     @property
     def origin(self) -> Floats:
+        """Where a height of 0 at [0, 0] lies."""
         return self._origin.copy()
 
     @property
     def up(self) -> Axis:
+        """The axis of the heights: "y" or "z"."""
         return self._up
 
     def set_heights(self, row: int, column: int, heights: ArrayLike) -> None:
@@ -84,11 +84,22 @@ class Terrain:
             raise ValueError(
                 f"heights of shape {block.shape} do not fit at [{top}, {left}] in a grid of {shape}"
             )
-        if block.size:
-            with self._editing:
+        if not block.size:
+            return
+        with self._editing:
+            before = self.heights[top : rows.stop, left : columns.stop].copy()
+            reached: list[Placement] = []
+            try:
                 self._native.set_heights(top, left, block)
                 for follower in list(self._followers):
+                    reached.append(follower)
                     follower.follow(rows, columns)
+            except (MemoryError, KeyboardInterrupt) as error:
+                self._native.set_heights(top, left, before)
+                # The one that ran out of memory is as it was.
+                for follower in reached[:-1] if isinstance(error, MemoryError) else reached:
+                    follower.follow(rows, columns)
+                raise
 
     def chunks(self, chunk_size: int | None = None) -> list[Chunk]:
         """Squares of this many cells each way, row by row. The default is 32."""
@@ -151,22 +162,17 @@ class Terrain:
         place = _checks.floats("observer", observer, (2,), (3,))
         eye = np.empty(3)
         eye[self._axes[:2]] = place if len(place) == 2 else place[self._axes[:2]]
-        above_eye, above_target = (
-            _checks.length(name, value)
-            for name, value in [
-                ("observer_height", observer_height),
-                ("target_height", target_height),
-            ]
-        )
+        above_eye = _checks.length("observer_height", observer_height)
+        above_target = _checks.length("target_height", target_height)
         reach = _checks.length("max_distance", max_distance, infinite=True)
         if np.isnan(self.height_at(place)):
             raise ValueError(f"observer is at {place}, which is off the map or over a hole")
 
         center = (eye - self._origin)[self._axes[:2]]
         rows, columns = window = self._window(center, reach)
-        squares = (np.r_[columns] * self._cell_size[0] - center[0]) ** 2 + (
-            np.r_[rows][:, None] * self._cell_size[1] - center[1]
-        ) ** 2
+        across = np.r_[columns] * self._cell_size[0] - center[0]
+        down = np.r_[rows] * self._cell_size[1] - center[1]
+        squares = across**2 + down[:, None] ** 2
         heights, ground = self.heights[window], self
         if (radius := _radius(curvature)) < math.inf:
             heights = heights - squares / (2 * radius)
@@ -197,10 +203,8 @@ class Terrain:
 
     def __reduce__(self) -> tuple[Any, ...]:
         with self._editing:
-            return partial(Terrain, origin=self._origin, up=self._up), (
-                self.heights.copy(),
-                self._cell_size,
-            )
+            heights = self.heights.copy()
+        return partial(Terrain, origin=self._origin, up=self._up), (heights, self._cell_size)
 
     def __repr__(self) -> str:
         (rows, columns), (dx, dy) = self.heights.shape, self._cell_size

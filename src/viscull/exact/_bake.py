@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -52,10 +52,8 @@ def bake(
     snapshot = Snapshot.of(_checks.instance("scene", scene, Scene))
     digest = snapshot.digest()
     box, counts = _grid(scene, bounds, cell_size)
-    steps, side = (
-        _checks.whole("samples", samples, 1),
-        _checks.size([_checks.whole("size", size, 1)] * 2),
-    )
+    steps = _checks.whole("samples", samples, 1)
+    side = _checks.size([_checks.whole("size", size, 1)] * 2)
     near = float((np.ptp(box, axis=0) / counts).min()) / 1000
     cameras = (
         [_checks.instance("each of trials", each, Camera) for each in trials]
@@ -83,16 +81,7 @@ def bake(
             planes = [*planes[-steps:], list(pool.map(seen_from, itertools.product([x], ys, zs)))]
             report((index + 1) * len(ys) * len(zs))
             if index and index % steps == 0:
-                for y, z in np.ndindex(*counts[1:]):
-                    eyes = np.add.outer(
-                        (steps * y + np.arange(steps + 1)) * len(zs),
-                        steps * z + np.arange(steps + 1),
-                    )
-                    sets.append(
-                        np.unique(
-                            np.concatenate([plane[eye] for plane in planes for eye in eyes.flat])
-                        )
-                    )
+                sets += _slab_of_sets(planes, counts, steps)
 
     ends = np.cumsum([len(each) for each in sets], dtype=np.int64).reshape(counts)
     arrays: Arrays = {"bounds": box, "ends": ends, "ids": np.concatenate(sets)}
@@ -100,13 +89,18 @@ def bake(
     return PVS._of({"scene": digest, "miss_rate": rate}, arrays)
 
 
+def _slab_of_sets(planes: list[list[Ids]], counts: list[int], steps: int) -> Iterator[Ids]:
+    """For each cell between these planes of eyes, all that the eyes in it and on it see."""
+    within = np.arange(steps + 1)
+    for y, z in np.ndindex(*counts[1:]):
+        eyes = np.add.outer((steps * y + within) * (steps * counts[2] + 1), steps * z + within)
+        yield np.unique(np.concatenate([plane[eye] for plane in planes for eye in eyes.flat]))
+
+
 def _without_size_limits(scene: Scene, snapshot: Snapshot) -> Scene:
     """Those depend on the camera. So an object that has one is always kept, and hides nothing."""
-    limits, numbers, looks = (
-        snapshot.arrays["limits"],
-        snapshot.arrays["looks"],
-        snapshot.notes["looks"],
-    )
+    limits, numbers = snapshot.arrays["limits"], snapshot.arrays["looks"]
+    looks = snapshot.notes["looks"]
     if not limits[:, 1].any():
         return scene
     numbers[(limits[:, 1] > 0) & (numbers >= 0)] += len(looks)

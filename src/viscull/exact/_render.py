@@ -12,9 +12,6 @@ from viscull._checks import Floats, Ids
 from viscull._mesh import Mesh
 from viscull._scene import Scene
 
-# Points in one native call, which bounds the wait for Ctrl-C.
-_BATCH = 1 << 16
-
 
 class Rendering:
     """What `render` saw, in the scene as it then was. Each array is made when it is first read.
@@ -154,19 +151,14 @@ def visible_points(
     tolerance
         How much farther from it they may be, in the world's units. A scan's noise needs this.
     """
-    native, view = (
-        _checks.instance("scene", scene, Scene)._native,
-        _checks.instance("camera", camera, Camera)._view,
-    )
+    native = _checks.instance("scene", scene, Scene)._native
+    view = _checks.instance("camera", camera, Camera)._view
     places = _checks.floats("points", points, (None, 3), (3,)).reshape(-1, 3)
     dtype = np.asarray(points).dtype
     rounding = 2 * float(np.finfo(dtype if dtype.kind == "f" else np.float64).eps)
     options = choices(layers, draw_transparent, draw_bounds)
     reach = _checks.length("tolerance", tolerance)
-    batches = np.split(places, range(_BATCH, len(places), _BATCH))
-    return np.concatenate(
-        [_core.find_seen(native, view, options, each, reach, rounding) for each in batches]
-    )
+    return _core.find_seen(native, view, options, places, reach, rounding)
 
 
 def choices(layers: int | None, draw_transparent: bool, draw_bounds: bool) -> _core.Choices:
