@@ -73,7 +73,7 @@ def test_a_frozen_camera_keeps_its_objects_while_the_eye_moves(window):
 @pytest.mark.parametrize("name", ["city", "terrain"])
 def test_what_is_drawn_lies_where_viscull_has_it(name):
     find_device()
-    model = Model(open_world(name, None, None), SIZE)
+    model = Model(open_world(name), SIZE)
     model.go_to("overview")
     window = Window(model, RenderCanvas(size=SIZE))
     red, _, blue, _ = press(window, "i")[VIEW].astype(int).T

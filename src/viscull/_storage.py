@@ -1,20 +1,24 @@
 """Reading and writing files, and the container of our own formats: NumPy's zip of arrays."""
 
 import json
+import math
 import os
-import uuid
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 PathLike = str | os.PathLike[str]
 Arrays = dict[str, NDArray[Any]]
+
+# Our archives are not compressed, but one may have been packed again.
+_MOST_EXPANSION = 200
 
 
 class FormatError(ValueError):
@@ -31,7 +35,9 @@ def as_path(value: object) -> Path:
 def reading(path: Path) -> Iterator[None]:
     """Turns whatever a faulty file causes into a FormatError."""
     try:
-        yield
+        # What overflows is caught by the checks on values.
+        with np.errstate(all="ignore"):
+            yield
     except OSError as error:
         other = f"{error.filename}: " if error.filename and Path(error.filename) != path else ""
         raise FormatError(f"{path}: {other}{error.strerror}") from error
@@ -39,7 +45,9 @@ def reading(path: Path) -> Iterator[None]:
         raise FormatError(f"{path}: {error} is missing") from error
     except ValueError as error:
         raise FormatError(f"{path}: {error}") from error
-    except (TypeError, IndexError, AttributeError, ArithmeticError, RecursionError) as error:
+    except RecursionError as error:
+        raise FormatError(f"{path}: it is nested too deeply") from error
+    except (TypeError, IndexError, AttributeError, ArithmeticError) as error:
         raise FormatError(f"{path}: the file is malformed ({error})") from error
 
 
@@ -47,7 +55,7 @@ def reading(path: Path) -> Iterator[None]:
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a file to write, which takes the place of `path` only when it is whole."""
     target = path.resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    draft = target.with_name(f".{os.urandom(16).hex()}{path.suffix}")
     try:
         draft.touch()
         yield draft
@@ -71,12 +79,46 @@ def write_archive(
         np.savez(file, **contents)
 
 
+def array_shape(file: IO[bytes], size: int) -> tuple[int, ...]:
+    """Of a `.npy` file of `size` bytes, once it is sure to hold all that. The file is rewound."""
+    formats = np.lib.format
+    is_first = formats.read_magic(file) == (1, 0)
+    try:
+        shape, _, dtype = (
+            formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
+        )(file)
+    except (SyntaxError, tokenize.TokenError) as error:
+        raise ValueError("an array's header is damaged") from error
+    if dtype.kind not in "biuf":
+        raise ValueError(f"an array holds {dtype}, and only numbers are read, never a pickle")
+    # An array with no elements may have any number of rows, which would each be given work.
+    if max(math.prod(shape) * dtype.itemsize, *shape, 0) > size - file.tell() + 16 * (0 in shape):
+        raise ValueError(f"an array of shape {shape} is cut off")
+    file.seek(0)
+    return shape
+
+
+def read_array(file: IO[bytes], size: int) -> NDArray[Any]:
+    array_shape(file, size)
+    return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
+
+
 def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
     """For use within `reading`."""
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            if sum(each.file_size for each in members) > _MOST_EXPANSION * path.stat().st_size:
+                raise ValueError(f"it unpacks to over {_MOST_EXPANSION} times its size, the limit")
+            if any(each.compress_type > zipfile.ZIP_DEFLATED for each in members):
+                raise ValueError("it is packed in an unknown way")
+            arrays = {}
+            for member in members:
+                with archive.open(member) as file:
+                    arrays[member.filename.removesuffix(".npy")] = read_array(
+                        file, member.file_size
+                    )
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(f"it is not a viscull {kind}, or is damaged ({error})") from error
     notes = json.loads(arrays.pop("notes").tobytes()) if "notes" in arrays else {}
     if notes.pop("format", None) != f"viscull {kind}":

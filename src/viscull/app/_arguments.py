@@ -3,15 +3,16 @@
 import difflib
 import enum
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 from PIL import Image
 
 from viscull import Camera, Scene, load, load_cameras
 from viscull.app._terminal import progress
+from viscull.io._cameras.table import upright
 
 
 class Up(enum.StrEnum):
@@ -27,7 +28,7 @@ class World(enum.StrEnum):
 SceneFile = Annotated[
     Path,
     typer.Argument(
-        metavar="FILE", help="A glTF, GLB, OBJ, PLY, STL or .viscull file, or a folder of them."
+        metavar="FILE", help="A glTF, GLB, CityJSON, OBJ, PLY, STL or .viscull file, or a folder."
     ),
 ]
 UpOption = Annotated[
@@ -42,12 +43,29 @@ TwoSidedOption = Annotated[
         show_default=False,
     ),
 ]
+LodOption = Annotated[
+    str | None, typer.Option(metavar="LEVEL", help="CityJSON's level of detail, if not the finest.")
+]
+SplitOption = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Cut meshes into objects of at most N triangles."),
+]
+OutsideOption = Annotated[
+    bool, typer.Option("--allow-outside", help="Let the file name others outside its folder.")
+]
+UndistortOption = Annotated[
+    bool,
+    typer.Option(
+        "--undistort", help="For a lens with distortion, take the pinhole that sees as much."
+    ),
+]
 SizeOption = Annotated[str | None, typer.Option(metavar="WxH", help="The image size in pixels.")]
 NearOption = Annotated[float | None, typer.Option(help="The distance of the near plane.")]
 CamerasOption = Annotated[
     Path | None,
     typer.Option(
-        metavar="FILE", help="A transforms.json or glTF file. The default is the scene's own."
+        metavar="FILE",
+        help="A transforms.json, COLMAP model, glTF file or table of eyes and targets.",
     ),
 ]
 EyeOption = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Where one camera is.")]
@@ -97,38 +115,77 @@ def parse_cell_size(text: str | None) -> list[float] | None:
     return numbers("--cell-size", text if re.search("[,x]", text) else f"{text},{text}", "30,30")
 
 
-def load_scene(file: Path, up: Up | None, two_sided: bool | None) -> Scene:
+def load_scene(
+    file: Path,
+    up: Up | None,
+    two_sided: bool | None,
+    lod: str | None,
+    split: int | None,
+    allow_outside: bool,
+) -> Scene:
     return load(
         file,
         two_sided=two_sided,
         up=None if up is None else "y" if up is Up.y else "z",
+        lod=lod,
+        split=split or False,
+        allow_outside=allow_outside,
         progress=lambda files: progress(files, "Reading"),
     )
 
 
-def views(
-    scene: Scene,
-    file: Path,
-    cameras: Path | None,
-    eye: str | None,
-    target: str | None,
-    fov: float,
-    size: str | None,
-    near: float | None,
-) -> list[Camera]:
-    if (eye is None) != (target is None) or (eye is not None and cameras):
-        raise ValueError("give either --cameras FILE, or both --eye and --target")
-    if eye is not None and target is not None:
-        return [_aimed_camera(scene, eye, target, fov, parse_size(size), near)]
-    return file_cameras(file, cameras, size, near, "give --cameras FILE, or --eye and --target")
+@dataclass(frozen=True)
+class Viewpoints:
+    """The options that choose cameras."""
 
+    cameras: Path | None
+    size: str | None
+    near: float | None
+    undistort: bool
+    eye: str | None = None
+    target: str | None = None
+    fov: float = 60
 
-def file_cameras(
-    file: Path, cameras: Path | None, size: str | None, near: float | None, advice: str
-) -> list[Camera]:
-    if not (cameras or is_gltf(file)):
-        raise ValueError(advice)
-    return stored_cameras(cameras or file, parse_size(size), near, advice)
+    @property
+    def pixels(self) -> tuple[int, int]:
+        return parse_size(self.size) or (1920, 1080)
+
+    @property
+    def near_plane(self) -> float:
+        return 0.1 if self.near is None else self.near
+
+    def chosen(self, scene: Scene, file: Path | None) -> list[Camera]:
+        """Those that the options give, or else those of a glTF `file`, or else none."""
+        if (self.eye is None) != (self.target is None) or (self.eye is not None and self.cameras):
+            raise ValueError("give either --cameras FILE, or both --eye and --target")
+        if self.eye is not None and self.target is not None:
+            eye = numbers("--eye", self.eye, "0,1.7,0")
+            target = numbers("--target", self.target, "10,1.7,0")
+            up = upright(eye, target, scene.up)
+            return [
+                Camera.look_at(
+                    eye, target, up=up, fov_y=self.fov, size=self.pixels, near=self.near_plane
+                )
+            ]
+        if not (source := self.cameras or (file if file and is_gltf(file) else None)):
+            return []
+        found = load_cameras(
+            source,
+            size=parse_size(self.size),
+            near=self.near,
+            up=scene.up,
+            undistort=self.undistort,
+        )
+        if self.cameras and not found:
+            raise ValueError(f"{source} has no cameras")
+        return found
+
+    def required(
+        self, scene: Scene, file: Path, advice: str = "--cameras FILE, or --eye and --target"
+    ) -> list[Camera]:
+        if cameras := self.chosen(scene, file):
+            return cameras
+        raise ValueError(f"{file} has no cameras: give {advice}")
 
 
 def view_number(view: int, cameras: list[Camera]) -> int:
@@ -152,37 +209,6 @@ def check_outputs(inputs: list[Path | None], outputs: list[Path | None]) -> None
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"{path} cannot be written: it must be a file in a folder that exists")
         taken.add(path.resolve())
-
-
-def _aimed_camera(
-    scene: Scene,
-    eye: str,
-    target: str,
-    fov: float,
-    size: tuple[int, int] | None,
-    near: float | None,
-) -> Camera:
-    start, end = np.array(
-        [numbers("--eye", eye, "0,1.7,0"), numbers("--target", target, "10,1.7,0")]
-    )
-    up, north = ((0, 1, 0), (0, 0, -1)) if scene.up == "y" else ((0, 0, 1), (0, 1, 0))
-    is_vertical = np.array_equal(np.delete(start, up.index(1)), np.delete(end, up.index(1)))
-    return Camera.look_at(
-        start,
-        end,
-        up=north if is_vertical else up,
-        fov_y=fov,
-        size=size or (1920, 1080),
-        near=0.1 if near is None else near,
-    )
-
-
-def stored_cameras(
-    path: Path, size: tuple[int, int] | None, near: float | None, advice: str
-) -> list[Camera]:
-    if cameras := load_cameras(path, size=size, near=near):
-        return cameras
-    raise ValueError(f"{path} has no cameras: {advice}")
 
 
 def ids_called(scene: Scene, name: str) -> list[int]:

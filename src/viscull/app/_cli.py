@@ -4,6 +4,7 @@ import dataclasses
 import json
 import statistics
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -17,13 +18,18 @@ from viscull.app._arguments import (
     CamerasOption,
     EyeOption,
     FovOption,
+    LodOption,
     NearOption,
+    OutsideOption,
     PvsOption,
     SceneFile,
     SizeOption,
+    SplitOption,
     TargetOption,
     TwoSidedOption,
+    UndistortOption,
     UpOption,
+    Viewpoints,
 )
 from viscull.app._chart import draw_chart
 from viscull.app._city import make_city
@@ -38,6 +44,7 @@ _app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
 
 def main() -> None:
+    warnings.showwarning = lambda message, *_: tell(f"viscull: {message}")
     try:
         arguments = _arguments.join_points(sys.argv[1:]) or ["--help"]
         status = _app(arguments, prog_name="viscull", standalone_mode=False)
@@ -98,9 +105,16 @@ def _terrain_demo() -> Image:
 
 
 @_app.command()
-def info(file: SceneFile, up: UpOption = None, two_sided: TwoSidedOption = None) -> None:
+def info(
+    file: SceneFile,
+    up: UpOption = None,
+    two_sided: TwoSidedOption = None,
+    lod: LodOption = None,
+    split: SplitOption = None,
+    allow_outside: OutsideOption = False,
+) -> None:
     """Describe a scene."""
-    scene = _arguments.load_scene(file, up, two_sided)
+    scene = _arguments.load_scene(file, up, two_sided, lod, split, allow_outside)
     camera_count = len(viscull.load_cameras(file)) if _arguments.is_gltf(file) else None
     out.print(_report.scene_table(str(file), scene, camera_count))
 
@@ -114,8 +128,12 @@ def cull(
     fov: FovOption = 60,
     size: SizeOption = None,
     near: NearOption = None,
+    undistort: UndistortOption = False,
     up: UpOption = None,
     two_sided: TwoSidedOption = None,
+    lod: LodOption = None,
+    split: SplitOption = None,
+    allow_outside: OutsideOption = False,
     occlusion: Annotated[bool, typer.Option(help="Drop hidden objects too.")] = True,
     max_distance: Annotated[
         float | None, typer.Option(min=0, help="Drop what is farther off, even if it is visible.")
@@ -138,8 +156,8 @@ def cull(
     """Say which objects each camera may see."""
     if gpu and (why is not None or picture or pvs or not occlusion):
         raise ValueError("--gpu does not go with --why, --picture, --pvs or --no-occlusion")
-    scene = _arguments.load_scene(file, up, two_sided)
-    views = _arguments.views(scene, file, cameras, eye, target, fov, size, near)
+    scene = _arguments.load_scene(file, up, two_sided, lod, split, allow_outside)
+    views = Viewpoints(cameras, size, near, undistort, eye, target, fov).required(scene, file)
     _arguments.view_number(view, views)
     asked = [] if why is None else _arguments.ids_called(scene, why)
     if (max_distance, min_pixels) != (None, None):
@@ -183,30 +201,27 @@ def _cull_on_gpu(scene: Scene, views: list[Camera]) -> tuple[str, list[Visible]]
 @_app.command()
 def compare(
     file: SceneFile,
-    cameras: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A transforms.json or glTF file. The default is a stroll among the objects.",
-        ),
-    ] = None,
+    cameras: CamerasOption = None,
     frames: Annotated[int, typer.Option(min=1, help="How many frames the stroll has.")] = 120,
     size: SizeOption = None,
     near: NearOption = None,
+    undistort: UndistortOption = False,
     up: UpOption = None,
     two_sided: TwoSidedOption = None,
+    lod: LodOption = None,
+    split: SplitOption = None,
+    allow_outside: OutsideOption = False,
     chart: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the chart.")] = Path(
         "viscull-compare.png"
     ),
     as_json: Annotated[bool, typer.Option("--json", help="Print the rows as JSON.")] = False,
 ) -> None:
-    """Run the published frustum techniques, and Culler, along a camera path."""
-    pixels = _arguments.parse_size(size)
-    scene = _arguments.load_scene(file, up, two_sided)
-    if cameras:
-        path = _arguments.stored_cameras(cameras, pixels, near, "leave out --cameras for a stroll")
-    else:
-        path = _compare.stroll(scene, frames, pixels or (1920, 1080), 0.1 if near is None else near)
+    """Run the published frustum techniques, and Culler, along --cameras or a stroll."""
+    scene = _arguments.load_scene(file, up, two_sided, lod, split, allow_outside)
+    given = Viewpoints(cameras, size, near, undistort)
+    path = given.chosen(scene, None) or _compare.stroll(
+        scene, frames, given.pixels, given.near_plane
+    )
     rows = _compare.compare(scene, path, lambda techniques: progress(techniques, "Comparing"))
     if as_json:
         print(json.dumps({"techniques": [dataclasses.asdict(row) for row in rows]}))

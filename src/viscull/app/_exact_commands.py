@@ -18,13 +18,18 @@ from viscull.app._arguments import (
     CamerasOption,
     EyeOption,
     FovOption,
+    LodOption,
     NearOption,
+    OutsideOption,
     PvsOption,
     SceneFile,
     SizeOption,
+    SplitOption,
     TargetOption,
     TwoSidedOption,
+    UndistortOption,
     UpOption,
+    Viewpoints,
 )
 from viscull.app._exact_pictures import draw_coverage, draw_rendering
 from viscull.app._terminal import out, progress, tell
@@ -44,8 +49,12 @@ def render(
     fov: FovOption = 60,
     size: SizeOption = None,
     near: NearOption = None,
+    undistort: UndistortOption = False,
     up: UpOption = None,
     two_sided: TwoSidedOption = None,
+    lod: LodOption = None,
+    split: SplitOption = None,
+    allow_outside: OutsideOption = False,
     transparent: TransparentOption = True,
     view: Annotated[int | None, typer.Option(help="Only this view, counting from 0.")] = None,
     output: Annotated[
@@ -53,8 +62,8 @@ def render(
     ] = Path("viscull-render"),
 ) -> None:
     """Save each view's object ids, triangle ids and depths as TIFF, with a picture of them."""
-    scene = _arguments.load_scene(file, up, two_sided)
-    views = _arguments.views(scene, file, cameras, eye, target, fov, size, near)
+    scene = _arguments.load_scene(file, up, two_sided, lod, split, allow_outside)
+    views = Viewpoints(cameras, size, near, undistort, eye, target, fov).required(scene, file)
     numbers = range(len(views)) if view is None else [_arguments.view_number(view, views)]
     output.mkdir(parents=True, exist_ok=True)
     for number in progress(numbers, "Rendering"):
@@ -74,8 +83,12 @@ def survey(
     cameras: CamerasOption = None,
     size: SizeOption = None,
     near: NearOption = None,
+    undistort: UndistortOption = False,
     up: UpOption = None,
     two_sided: TwoSidedOption = None,
+    lod: LodOption = None,
+    split: SplitOption = None,
+    allow_outside: OutsideOption = False,
     transparent: TransparentOption = True,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="A .csv or .json file.")
@@ -99,8 +112,8 @@ def survey(
         raise ValueError(f"--coverage must end in .csv, but is {coverage}")
     picture = _arguments.picture_path("--picture", picture or output.with_suffix(".png"))
     _arguments.check_outputs([file, cameras], [output, coverage, picture])
-    scene = _arguments.load_scene(file, up, two_sided)
-    views = _arguments.file_cameras(file, cameras, size, near, "give --cameras FILE")
+    scene = _arguments.load_scene(file, up, two_sided, lod, split, allow_outside)
+    views = Viewpoints(cameras, size, near, undistort).required(scene, file, "--cameras FILE")
     options = None, transparent, False
     with (
         _cluster(scheduler) as executor,
@@ -151,10 +164,13 @@ def bake(
     ] = 2,
     up: UpOption = None,
     two_sided: TwoSidedOption = None,
+    lod: LodOption = None,
+    split: SplitOption = None,
+    allow_outside: OutsideOption = False,
 ) -> None:
     """Find the objects that can be seen from each cell of a grid, for `cull --pvs`."""
     _arguments.check_outputs([file], [output])
-    scene = _arguments.load_scene(file, up, two_sided)
+    scene = _arguments.load_scene(file, up, two_sided, lod, split, allow_outside)
     bounds = scene.bounds
     for corner, option, text in zip(bounds, ("--lo", "--hi"), (lo, hi), strict=True):
         if text is not None:
@@ -167,32 +183,26 @@ def bake(
 
 def verify(
     file: SceneFile,
-    cameras: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A transforms.json or glTF file. The default is the scene's own, or a stroll.",
-        ),
-    ] = None,
+    cameras: CamerasOption = None,
     eye: EyeOption = None,
     target: TargetOption = None,
     fov: FovOption = 60,
     size: SizeOption = None,
     near: NearOption = None,
+    undistort: UndistortOption = False,
     up: UpOption = None,
     two_sided: TwoSidedOption = None,
+    lod: LodOption = None,
+    split: SplitOption = None,
+    allow_outside: OutsideOption = False,
     pvs: PvsOption = None,
     buffer_scale: Annotated[float, typer.Option(help="Try a smaller depth buffer.")] = 1,
     as_json: Annotated[bool, typer.Option("--json", help="Print each view's ids as JSON.")] = False,
 ) -> None:
-    """Compare `cull` with `render`. The exit status is 1 if a visible object was dropped."""
-    scene = _arguments.load_scene(file, up, two_sided)
-    if cameras or eye or target or (_arguments.is_gltf(file) and viscull.load_cameras(file)):
-        views = _arguments.views(scene, file, cameras, eye, target, fov, size, near)
-    else:
-        views = _compare.stroll(
-            scene, 24, _arguments.parse_size(size) or (1920, 1080), 0.1 if near is None else near
-        )
+    """Compare `cull` with `render`, by default on a stroll. It exits with 1 if anything is lost."""
+    scene = _arguments.load_scene(file, up, two_sided, lod, split, allow_outside)
+    given = Viewpoints(cameras, size, near, undistort, eye, target, fov)
+    views = given.chosen(scene, file) or _compare.stroll(scene, 24, given.pixels, given.near_plane)
     culler = viscull.Culler(
         scene, buffer_scale=buffer_scale, pvs=viscull.PVS.load(pvs) if pvs else None
     )

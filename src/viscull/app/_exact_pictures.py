@@ -16,11 +16,8 @@ _FEW_TO_MANY = np.array([(52, 88, 160), (40, 150, 170), (110, 205, 120), (250, 2
 def draw_rendering(image: Rendering) -> Image.Image:
     """The objects, each in its own colour, beside the depths."""
     depth, _ = depth_panel(image.depth)
-    hues = np.arange(len(image.pixel_counts))[:, None] * (0.618034, 0.414214, 0.732051) + (
-        0.2,
-        0.5,
-        0.8,
-    )
+    ids = np.arange(len(image.pixel_counts))[:, None]
+    hues = ids * (0.618034, 0.414214, 0.732051) + (0.2, 0.5, 0.8)
     palette = np.vstack([70 + 175 * (hues % 1), (0, 0, 0)]).astype(np.uint8)
     objects = Image.fromarray(palette[image.objects])
     picture = Image.new("RGB", (2 * depth.width + 3 * _MARGIN, depth.height + 2 * _MARGIN), PAPER)

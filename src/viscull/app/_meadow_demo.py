@@ -63,10 +63,8 @@ def run_paths(meadow: Meadow) -> Iterator[Outcome]:
         seen = np.flatnonzero(_is_seen(meadow, camera) & (distances <= BILLBOARDS_TO))
         for name, cull in paths.items():
             result = cull(camera)
-            kept, is_classic = (
-                result.ids[result.ids < len(plants)],
-                isinstance(result, classic.Result),
-            )
+            kept = result.ids[result.ids < len(plants)]
+            is_classic = isinstance(result, classic.Result)
             yield Outcome(
                 place,
                 name,

@@ -1,5 +1,6 @@
 """Elevation models, through rasterio."""
 
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,9 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from viscull import _checks
 from viscull._checks import Axis, Floats
-from viscull._storage import PathLike, as_path, reading
+from viscull._storage import PathLike, array_shape, as_path, read_array, reading
 from viscull._terrain import Terrain
-from viscull.io._tidying import tidied
+from viscull.io import _limits
+from viscull.io._tidying import check_companions, tidied
 from viscull.io._units import cell_in_metres, height_unit
 
 # Naming the driver keeps GDAL from following a file that only points at others.
@@ -105,9 +107,9 @@ def read_terrain(
     degrees: bool | None,
 ) -> tuple[Terrain, Elevation]:
     up, band = _checks.axis(up), None if band is None else _checks.whole("band", band, 1)
-    scale = (
-        None if height_scale is None else float(_checks.floats("height_scale", height_scale, ()))
-    )
+    scale = None
+    if height_scale is not None:
+        scale = float(_checks.floats("height_scale", height_scale, ()))
     if nodata is not None and nodata == nodata:
         nodata = _checks.number("nodata", nodata)
     if degrees is not None:
@@ -131,9 +133,8 @@ def read_terrain(
 def directions(elevation: Elevation, up: Axis) -> tuple[int, int]:
     """For the rows and the columns, -1 if the terrain's run against the file's, or else 1."""
     transform = elevation.transform
-    runs_east, runs_north = (
-        (True, False) if transform is None else (transform.a > 0, transform.e > 0)
-    )
+    runs_east = transform is None or transform.a > 0
+    runs_north = transform is not None and transform.e > 0
     return 1 if runs_north == (up == "z") else -1, 1 if runs_east else -1
 
 
@@ -177,9 +178,11 @@ def _rasterio() -> Iterator[Any]:
 def _read(path: Path, band: int | None, scale: float | None, nodata: float | None) -> Elevation:
     suffix, own_scale, offset = path.suffix.lower(), 1.0, 0.0
     if suffix == ".npy":
+        size = path.stat().st_size
         with path.open("rb") as file:
-            array = np.lib.format.read_array(file, allow_pickle=False)
-        if array.ndim not in (2, 3) or array.dtype.kind not in "iuf":
+            _limits.within(_limits.HEIGHTS, math.prod(array_shape(file, size)), "heights")
+            array = read_array(file, size)
+        if array.ndim not in (2, 3) or array.dtype == bool or not array.size:
             raise ValueError(f"it must hold a grid of numbers, not {array.dtype} of {array.shape}")
         array = np.atleast_3d(array)
         bands = array if len(array) < array.shape[2] else np.moveaxis(array, 2, 0)
@@ -214,6 +217,11 @@ def _read_raster(path: Path, driver: str, band: int | None) -> tuple[Any, Elevat
         tidied(path) as source,
         rasterio.open(source, driver=driver, datatype="Float64") as file,
     ):
+        count = file.width * file.height * (1 if band else file.count)
+        _limits.within(_limits.HEIGHTS, count, "heights")
+        # GDAL reads whole blocks, which may claim to be larger than the picture.
+        _limits.within(_limits.HEIGHTS, math.prod(file.block_shapes[0]), "heights in one block")
+        check_companions(source, file.tags(ns="OVERVIEWS"))
         kinds = [each.name for each in file.colorinterp]
         colours = [index for index, kind in enumerate(kinds, 1) if kind != "alpha"]
         if band is None:
@@ -247,9 +255,8 @@ def _chosen(bands: Any, band: int | None) -> Any:
 
 
 def _greys(indices: Any, palette: dict[int, tuple[int, ...]]) -> Any:
-    colours = np.array([palette[index][:3] for index in range(len(palette))])[
-        np.ma.getdata(indices)
-    ]
+    table = np.array([palette[index][:3] for index in range(len(palette))])
+    colours = table[np.ma.getdata(indices)]
     if np.ptp(colours, axis=2).any():
         raise ValueError("it is a picture in colours, which are not heights")
     return np.ma.array(colours[..., 0], mask=np.ma.getmask(indices))

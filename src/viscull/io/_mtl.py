@@ -1,11 +1,13 @@
 """Which materials of MTL libraries are opaque, and the syntax that they share with OBJ."""
 
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from viscull._storage import reading
 from viscull.io._files import decode
+from viscull.io._references import OutOfReachError, referenced
 
 _CUTOUT_MAPS = ("map_d", "map_tr", "map_opacity")
 
@@ -27,10 +29,19 @@ def material_name(text: str) -> str:
     return text.partition(" #")[0].strip()
 
 
-def read_opacities(folder: Path, libraries: list[str]) -> dict[str, bool]:
+def read_opacities(obj: Path, libraries: set[str], allow_outside: bool) -> Callable[[str], bool]:
     """Whether each material is opaque. `libraries` are the arguments of mtllib statements."""
+    paths: set[Path] = set()
+    is_incomplete = False
+    for names in sorted(libraries):
+        try:
+            paths |= _find(obj, names, allow_outside)
+        except OutOfReachError as error:
+            is_incomplete = True
+            warnings.warn(f"{obj}: its materials hide nothing, as {error}", stacklevel=2)
+
     opacities: dict[str, bool] = {}
-    for path in {path for names in libraries for path in _find(folder, names)}:
+    for path in paths:
         materials: list[tuple[str, dict[str, str]]] = [("", {})]
         with reading(path):
             for _, keyword, rest in statements(path):
@@ -39,20 +50,23 @@ def read_opacities(folder: Path, libraries: list[str]) -> dict[str, bool]:
                 materials[-1][1][keyword] = rest
         for name, settings in materials[1:]:
             opacities[name] = opacities.get(name, True) and _is_opaque(settings)
-    return opacities
+    # With no library, viewers draw everything opaque. One that lacks a name may have been misread.
+    is_plain = not (opacities or is_incomplete)
+    return lambda name: opacities.get(name, is_plain or not name)
 
 
-def _find(folder: Path, names: str) -> Iterator[Path]:
+def _find(obj: Path, names: str, allow_outside: bool) -> set[Path]:
     names = names.replace("\\", "/").strip('"')
+    found, refusal = set(), None
     # One name with spaces, one saved with another machine's folders, or several names.
-    for name in {names, Path(names).name, *names.split()}:
-        wanted = folder / name
-        if wanted.parent.is_dir():
-            # Files made on Windows often name each other in the wrong case.
-            alike = (
-                path for path in wanted.parent.iterdir() if path.name.lower() == wanted.name.lower()
-            )
-            yield from filter(Path.is_file, alike)
+    for name in dict.fromkeys([*names.split(), Path(names).name, names]):
+        try:
+            found.add(referenced(obj, name, allow_outside))
+        except OutOfReachError as error:
+            refusal = error
+    if not (found := set(filter(Path.is_file, found))) and refusal:
+        raise refusal
+    return found
 
 
 def _is_opaque(settings: dict[str, str]) -> bool:

@@ -1,5 +1,6 @@
 """Wavefront OBJ, and the transparency in its MTL files."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from viscull._checks import Floats
 from viscull._mesh import Mesh
-from viscull.io._files import Part
+from viscull.io._files import Options, Part
 from viscull.io._mtl import material_name, read_opacities, statements
 from viscull.io._polygons import triangulate
 
@@ -20,10 +21,10 @@ class _Group:
     loose: list[int] = field(default_factory=list)  # the vertices of lines and points
 
 
-def read_obj(path: Path, two_sided: bool | None) -> list[Part]:
+def read_obj(path: Path, options: Options) -> list[Part]:
     positions: list[tuple[float, float, float]] = []
     groups: dict[tuple[int, str], _Group] = {}  # by the line of the object, and the name
-    libraries: list[str] = []
+    libraries: set[str] = set()
     object_line, object_name, name, material = 0, path.stem, path.stem, ""
     number = 0
     for number, keyword, rest in statements(path):
@@ -51,7 +52,7 @@ def read_obj(path: Path, two_sided: bool | None) -> list[Part]:
             elif keyword == "usemtl":
                 material = material_name(rest)
             elif keyword == "mtllib":
-                libraries.append(rest)
+                libraries.add(rest)
             elif keyword in ("curv", "surf"):
                 raise ValueError("free-form curves and surfaces are not supported")
         except ValueError as error:
@@ -62,9 +63,9 @@ def read_obj(path: Path, two_sided: bool | None) -> list[Part]:
     if positions and not groups:
         groups[0, name] = _Group(loose=list(range(len(positions))))
     vertices = np.array(positions).reshape(-1, 3)
-    opacities = read_opacities(path.parent, libraries)
+    is_opaque = read_opacities(path, libraries, options.allow_outside)
     return [
-        Part(name, _mesh(vertices, group, opacities, two_sided))
+        Part(name, _mesh(vertices, group, is_opaque, options.two_sided))
         for (_, name), group in groups.items()
     ]
 
@@ -77,7 +78,7 @@ def _words(text: str, least: int) -> list[str]:
 
 
 def _mesh(
-    vertices: Floats, group: _Group, opacities: dict[str, bool], two_sided: bool | None
+    vertices: Floats, group: _Group, is_opaque: Callable[[str], bool], two_sided: bool | None
 ) -> Mesh:
     used, renumbered = np.unique(group.corners + group.loose, return_inverse=True)
     if used[0] < 0 or used[-1] >= len(vertices):
@@ -85,8 +86,5 @@ def _mesh(
     own = vertices[used]
     corners, loose = np.split(renumbered, [len(group.corners)])
     triangles, faces = triangulate(own, corners, np.array(group.sizes, np.int64))
-    # With no library, viewers draw everything opaque. One that lacks a name may have been misread.
-    opaque = np.array(
-        [opacities.get(name, not (name and opacities)) for name in group.materials], bool
-    )
+    opaque = np.array(list(map(is_opaque, group.materials)), bool)
     return Mesh._with_loose_parts(own, triangles, two_sided, opaque[faces], own[loose])

@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from viscull._mesh import Mesh
-from viscull.io._files import Part, decode
+from viscull.io._files import Options, Part, decode
 from viscull.io._polygons import triangulate
 
 _BYTE_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
-_C_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
-_C_TYPES |= {"float": "f4", "double": "f8"}
+_C_TYPES = {
+    **{"char": "int8", "short": "int16", "int": "int32", "float": "float32"},
+    **{"uchar": "uint8", "ushort": "uint16", "uint": "uint32", "double": "float64"},
+}
 
 Array = NDArray[Any]
 
@@ -35,9 +37,9 @@ class _Column(NamedTuple):
     sizes: Array
 
 
-def read_ply(path: Path, two_sided: bool | None) -> list[Part]:
+def read_ply(path: Path, options: Options) -> list[Part]:
     data = path.read_bytes()
-    end = re.search(rb"^\s*end_header[ \t]*\r?\n", data, re.MULTILINE)
+    end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r?\n|\r)", data)
     header = decode(data[: end.start() if end else 6]).splitlines()
     if "".join(header).strip()[:3].lower() != "ply":
         raise ValueError("it does not begin with 'ply'")
@@ -69,7 +71,8 @@ def read_ply(path: Path, two_sided: bool | None) -> list[Part]:
     if "alpha" in tables["vertex"]:
         opaque &= _is_solid(tables["vertex"]["alpha"].values)[triangles].all(axis=1)
     loose = vertices if not len(sizes) or tables.get("edge") else vertices[:0]
-    return [Part(path.stem, Mesh._with_loose_parts(vertices, triangles, two_sided, opaque, loose))]
+    mesh = Mesh._with_loose_parts(vertices, triangles, options.two_sided, opaque, loose)
+    return [Part(path.stem, mesh)]
 
 
 def _is_solid(alpha: Array) -> NDArray[np.bool_]:
@@ -77,12 +80,15 @@ def _is_solid(alpha: Array) -> NDArray[np.bool_]:
 
 
 def _parse_header(lines: list[str]) -> tuple[bool, list[_Element]]:
-    order = ""
+    order: Any = ""
     elements: list[_Element] = []
 
     def dtype(name: str) -> np.dtype[Any]:
-        code = np.dtype(_C_TYPES.get(name, name)).char
-        return np.dtype(order + code if order else "f8")
+        if not re.fullmatch(
+            r"u?int(8|16|32|64)|float(16|32|64)", known := _C_TYPES.get(name, name)
+        ):
+            raise ValueError(f"the type '{name}' is unknown")
+        return np.dtype(known).newbyteorder(order) if order else np.dtype("f8")
 
     for line in lines:
         match line.split():

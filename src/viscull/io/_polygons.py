@@ -1,49 +1,70 @@
 """Cutting polygons into triangles."""
 
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
 import mapbox_earcut
 import numpy as np
 from numpy.typing import NDArray
 
 from viscull._checks import Floats
+from viscull.io import _limits
 
 Indices = NDArray[np.int64]
 
 
-def triangulate(vertices: Floats, corners: Indices, sizes: Indices) -> tuple[Indices, Indices]:
-    """Returns (m, 3) triangles, and the polygon that each came from.
+def triangulate(
+    vertices: Floats,
+    corners: Indices,
+    sizes: Indices,
+    rings: Mapping[int, Sequence[int]] = MappingProxyType({}),
+) -> tuple[Indices, Indices]:
+    """Returns (m, 3) triangles in the order of their polygons, and the polygon of each.
 
-    `corners` lists the polygons' vertices one after another, `sizes` of them each. A convex polygon
+    `corners` lists the polygons' vertices one after another, `sizes` of them each. For a polygon
+    with holes, `rings` has the size of its outline and then those of the holes. A convex polygon
     becomes a fan. A fan over a concave one would cover its notches, and hide what shows through.
     """
     if len(corners) and not 0 <= corners.min() <= corners.max() < len(vertices):
         raise ValueError(f"a face's index is out of range for the {len(vertices)} vertices")
     if not np.isfinite(vertices).all():
         raise ValueError("vertices must be finite, but one is NaN or infinite")
-    starts = np.cumsum(sizes) - sizes
-    triangles, sources = [np.empty((0, 3), np.int64)], [np.empty(0, np.int64)]
-    for size in np.unique(sizes[sizes >= 3]):
-        polygons = np.flatnonzero(sizes == size)
-        rings = corners[starts[polygons, None] + np.arange(size)]
+    _limits.within(_limits.CORNERS, int(sizes.max(initial=0)), "corners in one polygon")
+    if not rings and (sizes == 3).all():
+        return corners.reshape(-1, 3), np.arange(len(sizes))
+
+    starts, is_plain = np.cumsum(sizes) - sizes, sizes >= 3
+    is_plain[list(rings)] = False
+    triangles, sources, awkward = [np.empty((0, 3), np.int64)], [np.empty(0, np.int64)], list(rings)
+    for size in np.unique(sizes[is_plain]):
+        polygons = np.flatnonzero(is_plain & (sizes == size))
+        outlines = corners[starts[polygons, None] + np.arange(size)]
+        blades = _blades(vertices[outlines])
+        fits = (np.einsum("pbx,px->pb", blades, blades.sum(axis=1)) >= 0).all(axis=1)
         fan = np.column_stack([np.zeros(size - 2, int), np.arange(1, size - 1), np.arange(2, size)])
-        fits = np.ones(len(rings), bool)
-        if size > 3:
-            spokes = vertices[rings] - vertices[rings[:, :1]]
-            blades = np.cross(spokes[:, 1:-1], spokes[:, 2:])
-            normals = blades.sum(axis=1)
-            fits = (np.einsum("pbx,px->pb", blades, normals) >= 0).all(axis=1)
-            for index in np.flatnonzero(~fits):
-                triangles.append(rings[index][_cut_ears(spokes[index], normals[index])])
-                sources.append(np.full(len(triangles[-1]), polygons[index]))
-        triangles.append(rings[fits][:, fan].reshape(-1, 3))
+        triangles.append(outlines[fits][:, fan].reshape(-1, 3))
         sources.append(np.repeat(polygons[fits], size - 2))
-    return np.concatenate(triangles), np.concatenate(sources)
+        awkward += polygons[~fits].tolist()
+    for polygon in awkward:
+        own = corners[starts[polygon] : starts[polygon] + sizes[polygon]]
+        triangles.append(own[_cut_ears(vertices[own], rings.get(polygon, [len(own)]))])
+        sources.append(np.full(len(triangles[-1]), polygon))
+    order = np.argsort(polygon_of := np.concatenate(sources), kind="stable")
+    return np.concatenate(triangles)[order], polygon_of[order]
 
 
-def _cut_ears(points: Floats, normal: Floats) -> Indices:
+def _blades(outlines: Floats) -> Floats:
+    """The normals of a fan's triangles, each as long as twice its area."""
+    spokes = outlines[..., 1:, :] - outlines[..., :1, :]
+    return np.cross(spokes[..., :-1, :], spokes[..., 1:, :])
+
+
+def _cut_ears(points: Floats, ring_sizes: Sequence[int]) -> Indices:
+    points = points - points[0]
+    normal = _blades(points[: ring_sizes[0]]).sum(axis=0)
     flat = np.ascontiguousarray(np.delete(points, np.abs(normal).argmax(), axis=1))
-    ears = mapbox_earcut.triangulate_float64(flat, np.array([len(flat)], np.uint32))
+    ears = mapbox_earcut.triangulate_float64(flat, np.cumsum(ring_sizes, dtype=np.uint32))
     triangles = ears.astype(np.int64).reshape(-1, 3)
-    a, b, c = points[triangles.T]
-    backward = np.cross(b - a, c - a) @ normal < 0
+    backward = _blades(points[triangles])[:, 0] @ normal < 0
     triangles[backward] = triangles[backward, ::-1]
     return triangles

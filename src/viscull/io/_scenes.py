@@ -1,24 +1,41 @@
-from collections.abc import Callable, Iterable
+"""Scenes from files and folders."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
+
+import numpy as np
 
 from viscull import _checks
 from viscull._checks import Axis
+from viscull._mesh import PIECE_SIZE
 from viscull._scene import Scene
 from viscull._snapshot import SUFFIX, Snapshot
 from viscull._storage import FormatError, PathLike, as_path, reading
-from viscull.io._files import Part
-from viscull.io._gltf import read_gltf
+from viscull.io import _limits
+from viscull.io._cityjson.objects import is_cityjson, read_cityjson
+from viscull.io._files import Options, Part
+from viscull.io._gltf.meshes import read_gltf
 from viscull.io._obj import read_obj
 from viscull.io._ply import read_ply
 from viscull.io._stl import read_stl
 
-_READERS: dict[str, Callable[[Path, bool | None], list[Part]]] = {
+_Reader = Callable[[Path, Options], Iterable[Part]]
+
+_READERS: dict[str, _Reader] = {
     ".glb": read_gltf,
     ".gltf": read_gltf,
     ".obj": read_obj,
     ".ply": read_ply,
     ".stl": read_stl,
+    ".json": read_cityjson,
+    ".jsonl": read_cityjson,
+    ".cityjson": read_cityjson,
 }
+_UP: dict[_Reader, Axis] = {read_gltf: "y", read_cityjson: "z"}
+_IDENTITY = np.eye(4)[None]
 
 
 def load(
@@ -27,9 +44,11 @@ def load(
     two_sided: bool | None = None,
     up: Axis | None = None,
     lod: float | str | None = None,
+    split: bool | int = False,
+    allow_outside: bool = False,
     progress: Callable[[list[Path]], Iterable[Path]] = iter,
 ) -> Scene:
-    """Reads a glTF, GLB, OBJ, PLY or STL file, a folder of them, or a list of either.
+    """Reads a glTF, GLB, CityJSON, OBJ, PLY or STL file, a folder of them, or a list of either.
 
     It also reads a `.viscull` file from `Scene.save`.
 
@@ -38,9 +57,16 @@ def load(
     two_sided
         As for `Mesh`, for the formats that do not say: all but glTF.
     up
-        "y" (the default) or "z", for the same formats. It sets `Scene.up`, and rotates nothing.
+        "y" (the default) or "z", for OBJ, PLY and STL. It sets `Scene.up`, and rotates nothing.
     lod
-        For formats with levels of detail, which none of these has.
+        CityJSON's level of detail, such as "2.2", or 1 for the finest of 1.0 to 1.3. An object that
+        lacks it has its nearest. The default is each object's finest.
+    split
+        Cuts each mesh of more triangles than this into several objects, as `Mesh.split` does.
+        True is 256.
+    allow_outside
+        Lets a file name buffers and materials outside its own folder. None is ever fetched from a
+        network.
     progress
         Wraps the list of files as they are read, as `tqdm.tqdm` does.
 
@@ -50,40 +76,80 @@ def load(
         If a file cannot be read, or uses a feature that is not supported and could change what is
         visible.
     """
-    if two_sided is not None:
-        two_sided = _checks.flag("two_sided", two_sided)
+    options = Options(
+        None if two_sided is None else _checks.flag("two_sided", two_sided),
+        None if lod is None else _level(lod),
+        _checks.flag("allow_outside", allow_outside),
+    )
     axis = "y" if up is None else _checks.axis(up)
+    most = PIECE_SIZE * split if isinstance(split, bool) else _checks.whole("split", split, 1)
     is_list = isinstance(path, Iterable) and not isinstance(path, str | bytes)
     paths = path if isinstance(path, Iterable) and is_list else [path]
     named = [as_path(each) for each in paths]
     if saved := [each for each in named if each.suffix.lower() == SUFFIX]:
-        if len(named) > 1:
-            raise FormatError(f"{saved[0]}: a saved scene keeps its ids, so it is loaded alone")
+        if len(named) > 1 or most:
+            raise FormatError(
+                f"{saved[0]}: a saved scene keeps its ids, so it is loaded alone and whole"
+            )
         with reading(saved[0]):
             snapshot = Snapshot.read(saved[0])
             return snapshot.restore(Scene(up=snapshot.notes["up"]))
-    files = [file for each in named for file in _files_at(each)]
-    if files and all(_READERS[file.suffix.lower()] is read_gltf for file in files):
-        axis = "y"
 
-    scene = Scene(up=axis)
+    files = [file for each in named for file in _files_at(each)]
+    said = {_UP.get(_READERS[file.suffix.lower()], axis if up else None) for file in files} - {None}
+    scene = Scene(up=(said.pop() if len(said) == 1 else None) or axis)
     for file in progress(files):
         with reading(file):
-            for part in _READERS[file.suffix.lower()](file, two_sided):
-                scene.add(part.mesh, part.transform, names=part.name)
+            parts = _READERS[file.suffix.lower()](file, options)
+            _add(scene, _pieces(parts, most) if most else parts)
     return scene
+
+
+def _level(lod: object) -> str:
+    if not isinstance(lod, str):
+        _checks.number("lod", lod)
+    if not (found := re.fullmatch(r"(?:lod)?\s*(\d(\.\d+)?)", str(lod).strip(), re.IGNORECASE)):
+        raise ValueError(f'lod must be a level of detail, such as 1 or "2.2", not {lod!r}')
+    # A float cannot tell 2 from 2.0, and the wider meaning is the likelier.
+    return found[1] if isinstance(lod, str) else found[1].removesuffix(".0")
+
+
+def _add(scene: Scene, parts: Iterable[Part]) -> None:
+    for mesh, run in itertools.groupby(parts, lambda part: part.mesh):
+        transforms, names = [], []
+        for part in run:
+            transforms.append(_IDENTITY if part.transforms is None else part.transforms)
+            names += [part.name] * len(transforms[-1])
+        scene.add(mesh, np.concatenate(transforms), names=names)
+
+
+def _pieces(parts: Iterable[Part], most: int) -> Iterator[Part]:
+    pieces_of, count = cache(lambda mesh: mesh.split(most)), 0
+    for part in parts:
+        pieces = pieces_of(part.mesh)
+        count += len(pieces) * (1 if part.transforms is None else len(part.transforms))
+        _limits.within(_limits.OBJECTS, count, "objects once it is split")
+        for number, (mesh, _) in enumerate(pieces):
+            name = f"{part.name}/{number}" if len(pieces) > 1 else part.name
+            yield Part(name, mesh, part.transforms)
 
 
 def _files_at(path: Path) -> list[Path]:
     with reading(path):
         path.stat()
-        if path.is_dir():
-            # Hidden files are other programs' notes, such as macOS leaves beside each mesh.
-            found = [file for file in sorted(path.iterdir()) if not file.name.startswith(".")]
-        else:
-            found = [path]
-        files = [file for file in found if file.suffix.lower() in _READERS and not file.is_dir()]
-    if not files:
-        subject = "the folder has no file that ends" if path.is_dir() else "the name does not end"
-        raise FormatError(f"{path}: {subject} in one of {', '.join(_READERS)}")
-    return files
+        if not path.is_dir():
+            if path.suffix.lower() not in _READERS:
+                raise ValueError(f"the name does not end in one of {', '.join(_READERS)}")
+            return [path]
+        if not (files := list(filter(_is_scene, sorted(path.iterdir())))):
+            raise ValueError(f"the folder has no file of a scene, ending in {', '.join(_READERS)}")
+        return files
+
+
+def _is_scene(file: Path) -> bool:
+    # Hidden files are other programs' notes, such as macOS leaves beside each mesh.
+    if file.name.startswith(".") or file.suffix.lower() not in _READERS or file.is_dir():
+        return False
+    if _READERS[file.suffix.lower()] is not read_cityjson or ".city" in file.name.lower():
+        return True
+    return is_cityjson(file)

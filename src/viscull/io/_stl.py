@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from viscull._mesh import Mesh
-from viscull.io._files import Part, decode
+from viscull.io._files import Options, Part, decode
 
 _HEADER_SIZE = 84
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 
 
-def read_stl(path: Path, two_sided: bool | None) -> list[Part]:
+def read_stl(path: Path, options: Options) -> list[Part]:
     data = path.read_bytes()
     count = int.from_bytes(data[_HEADER_SIZE - 4 : _HEADER_SIZE], "little")
     # A binary file may begin with "solid" too, but it has zero bytes in its count of facets.
@@ -25,7 +25,7 @@ def read_stl(path: Path, two_sided: bool | None) -> list[Part]:
     else:
         corners = np.array(_text_corners(decode(data).lower()), np.float64).reshape(-1, 3)
     triangles = np.arange(len(corners)).reshape(-1, 3)
-    return [Part(path.stem, Mesh(corners, triangles, two_sided=two_sided))]
+    return [Part(path.stem, Mesh(corners, triangles, two_sided=options.two_sided))]
 
 
 def _text_corners(text: str) -> list[tuple[str, str, str]]:

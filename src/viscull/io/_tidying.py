@@ -10,19 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from viscull.io._files import decode
+from viscull.io._references import as_spelt
 
-_HEADINGS = (
-    "ncols",
-    "nrows",
-    "xllcorner",
-    "yllcorner",
-    "xllcenter",
-    "yllcenter",
-    "cellsize",
-    "dx",
-    "dy",
-    "nodata_value",
-)
+_HEADINGS = re.compile(r"ncols|nrows|[xy]ll(corner|center)|cellsize|d[xy]|nodata_value")
 _NOT_A_NUMBER = re.compile(r"[-+]?nan(\(ind\))?|null|\*")
 
 
@@ -47,6 +37,17 @@ def tidied(path: Path) -> Iterator[Path]:
         yield copy
 
 
+def check_companions(path: Path, overview_notes: dict[str, str]) -> None:
+    """GDAL opens masks and overviews in any format, even one that names other files or hosts."""
+    if any(key.upper() == "OVERVIEW_FILE" for key in overview_notes):
+        raise ValueError("it names another file for its overviews, which is not followed")
+    for suffix in (".msk", ".ovr"):
+        if (beside := as_spelt(Path(f"{path}{suffix}"))).is_file():
+            with beside.open("rb") as file:
+                if file.read(4) not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
+                    raise ValueError(f"{beside.name}, beside it, is not a TIFF")
+
+
 def _tile_name(path: Path) -> str:
     if corner := re.search(r"[NS]\d\d[EW]\d\d\d", path.name.upper()):
         return f"{corner[0]}.hgt"
@@ -58,7 +59,7 @@ def _checked_grid(text: str) -> str:
     for number, line in enumerate(text.rstrip("\x1a").lower().replace(",", ".").splitlines(), 1):
         words = _NOT_A_NUMBER.sub("nan", line).split()
         try:
-            if words and words[0] in _HEADINGS:
+            if words and _HEADINGS.fullmatch(words[0]):
                 header[words[0]] = words[1]
             elif words and words[0] != "byteorder":
                 count += np.array(words, float).size

@@ -25,6 +25,9 @@ def view(
     size: _arguments.SizeOption = None,
     up: _arguments.UpOption = None,
     two_sided: _arguments.TwoSidedOption = None,
+    lod: _arguments.LodOption = None,
+    split: _arguments.SplitOption = None,
+    allow_outside: _arguments.OutsideOption = False,
     keys: Annotated[str, typer.Option(help="Keys to press at the start, such as pfpx.")] = "",
     screenshot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save one frame, and open no window.")
@@ -41,7 +44,10 @@ def view(
         )
     default_device()  # for its advice if there is none
     pixels = _checks.size(_arguments.parse_size(size) or (1280, 720), 4096)
-    model = Model(open_world(file, up, two_sided), pixels)
+    world = open_world(
+        file, lambda path: _arguments.load_scene(path, up, two_sided, lod, split, allow_outside)
+    )
+    model = Model(world, pixels)
     for key in keys.lower():
         model.press(key)
     if screenshot:

@@ -1,11 +1,13 @@
 """What the viewer can open."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+import viscull
 from viscull import Scene, Terrain, load_cameras
 from viscull._checks import Floats
 from viscull.app import _arguments
@@ -27,29 +29,24 @@ class World:
     meadow: Meadow | None = None  # if there is one, its plants have the first ids
 
 
-def open_world(name: str, up: _arguments.Up | None, two_sided: bool | None) -> World:
+def open_world(name: str, load: Callable[[Path], Scene] = viscull.load) -> World:
     if name in ("city", "terrain") and not Path(name).exists():
         return _city() if name == "city" else _meadow()
     if (path := Path(name)).suffix.lower() in SUFFIXES:
         return _elevation_model(path)
-    scene = _arguments.load_scene(path, up, two_sided)
+    scene = load(path)
     beside = path.with_suffix(".cameras.json") if path.name else path
-    cameras = (
-        load_cameras(beside)
-        if beside.is_file()
-        else load_cameras(path)
-        if _arguments.is_gltf(path)
-        else []
-    )
+    source = beside if beside.is_file() else path if _arguments.is_gltf(path) else None
+    # Only their poses are used.
+    cameras = load_cameras(source, undistort=True) if source else []
     poses = {f"camera {number}": (each.eye, each.forward) for number, each in enumerate(cameras)}
     return World(path.resolve().name, scene, poses | {"overview": _overview(scene)})
 
 
 def _overview(scene: Scene) -> tuple[Floats, Floats]:
     back = np.array((0.32, 0.3, 0.46) if scene.up == "y" else (0.32, -0.46, 0.3))
-    return scene.bounds.mean(axis=0) + back * (
-        np.linalg.norm(np.ptp(scene.bounds, axis=0)) or 1
-    ), -back
+    size = np.linalg.norm(np.ptp(scene.bounds, axis=0)) or 1
+    return scene.bounds.mean(axis=0) + back * size, -back
 
 
 def _city() -> World:
@@ -79,11 +76,8 @@ def _elevation_model(path: Path) -> World:
         tell(f"{path}: {guess}")
     if np.isnan(terrain.heights).all():
         raise ValueError(f"{path} has no heights: it is all no-data")
-    if (
-        step := min(
-            math.ceil(max(terrain.heights.shape) / _MOST_HEIGHTS), min(terrain.heights.shape) - 1
-        )
-    ) > 1:
+    shape = terrain.heights.shape
+    if (step := min(math.ceil(max(shape) / _MOST_HEIGHTS), min(shape) - 1)) > 1:
         tell(f"Showing one in {step} of the rows and columns")
         terrain = Terrain(
             terrain.heights[::step, ::step],

@@ -1,0 +1,3 @@
+class TriangleMesh:
+    def __init__(self, scene, *arrays):
+        scene.meshes.append(arrays)

@@ -1,0 +1,155 @@
+"""COLMAP's cameras and images, as text or binary."""
+
+import os
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from viscull import _checks
+from viscull._camera import Camera
+from viscull.io._cameras.pinhole import Distortion, Pinhole, Wishes
+from viscull.io._files import decode
+from viscull.io._references import as_spelt
+from viscull.io._rotations import rotations
+
+COLMAP_FILES = ("cameras.bin", "images.bin", "cameras.txt", "images.txt")
+
+# In the order of their numbers. Those with no parameters here are not supported.
+_MODELS = {
+    "SIMPLE_PINHOLE": "f cx cy",
+    "PINHOLE": "fx fy cx cy",
+    "SIMPLE_RADIAL": "f cx cy k1",
+    "RADIAL": "f cx cy k1 k2",
+    "OPENCV": "fx fy cx cy k1 k2 p1 p2",
+    "OPENCV_FISHEYE": "",
+    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 k4 k5 k6",
+    **dict.fromkeys(["FOV", "SIMPLE_RADIAL_FISHEYE", "RADIAL_FISHEYE", "THIN_PRISM_FISHEYE"], ""),
+}
+_POINT_SIZE = 24
+
+
+class _Image(NamedTuple):
+    name: str
+    lens: int
+    pose: Sequence[float]  # a quaternion with w first, and a translation
+
+
+def find_model(file: Path) -> tuple[Path, Path] | None:
+    """The cameras and the images, given either. None for a cameras.txt that may be a table."""
+    lenses, images = (as_spelt(file.with_stem(stem)) for stem in ("cameras", "images"))
+    if file.name.lower() != "cameras.txt" or images.exists():
+        return lenses, images
+    has_model = re.search(rb"(?m)^\W*\d+\s+\w*(PINHOLE|RADIAL|OPENCV|FISHEYE)", file.read_bytes())
+    return (lenses, images) if has_model else None
+
+
+def read_colmap(lens_file: Path, image_file: Path, wishes: Wishes) -> list[Camera]:
+    """In the order of the images' names."""
+    if lens_file.suffix.lower() == ".bin":
+        lenses, images = dict(_binary_lenses(lens_file)), sorted(_binary_images(image_file))
+    else:
+        lenses, images = dict(_text_lenses(lens_file)), sorted(_text_images(image_file))
+    poses = _checks.floats("poses", [image.pose for image in images], (None, 7))
+    cameras = []
+    for image, turn, shift in zip(
+        images, rotations(poses[:, [1, 2, 3, 0]]), poses[:, 4:], strict=True
+    ):
+        if image.lens not in lenses:
+            raise ValueError(
+                f"{image.name} has the camera {image.lens}, which {lens_file.name} lacks"
+            )
+        cameras.append(lenses[image.lens].camera((turn, shift), wishes))
+    return cameras
+
+
+def _parameters(model: str) -> list[str]:
+    if not (names := _MODELS.get(model, "").split()):
+        raise ValueError(
+            f"the distortion of the camera model {model} is not supported: undistort the images"
+        )
+    return names
+
+
+def _lens(model: str, size: Sequence[int], values: Sequence[float]) -> Pinhole:
+    if len(values) != len(names := _parameters(model)):
+        raise ValueError(f"a {model} camera has {len(values)} parameters, and needs {len(names)}")
+    given = dict(zip(names, _checks.floats("parameters", values, (None,)).tolist(), strict=True))
+    width, height = _checks.size(size)
+    fx, fy = (given["f"], given["f"]) if "f" in given else (given["fx"], given["fy"])
+    terms = tuple(given.get(f"k{power}", 0) for power in range(1, 7))
+    distortion = Distortion(terms[:3], terms[3:], (given.get("p1", 0), given.get("p2", 0)))
+    center = given["cx"] / width, given["cy"] / height
+    return Pinhole((fx / width, fy / height), center, (width, height), distortion)
+
+
+def _lines(path: Path, counted: str) -> tuple[list[str], int | None]:
+    """Those with data, and the count that a comment gives."""
+    text = decode(path.read_bytes())
+    lines = [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
+    count = re.search(rf"^# Number of {counted}: (\d+)", text, re.MULTILINE)
+    return lines, int(count[1]) if count else None
+
+
+def _text_lenses(path: Path) -> Iterator[tuple[int, Pinhole]]:
+    for line in _lines(path, "cameras")[0]:
+        if len(words := line.split()) < 4:
+            raise ValueError(f"{path.name} is cut off in the line '{line:.60}'")
+        size, values = list(map(int, words[2:4])), list(map(float, words[4:]))
+        yield int(words[0]), _lens(words[1].upper(), size, values)
+
+
+def _text_images(path: Path) -> list[_Image]:
+    """An image's second line is blank if it has no points, and people add or drop blank lines."""
+    lines, expected = _lines(path, "images")
+    images, may_be_points = [], False
+    for line in lines:
+        words = line.split()
+        if may_be_points and len(words) % 3 == 0 and re.fullmatch(r"[-+.\deE\s]*", line):
+            may_be_points = False
+            continue
+        if len(words) < 10:
+            raise ValueError(f"{path.name} is cut off in the line '{line:.60}'")
+        images.append(_Image(" ".join(words[9:]), int(words[8]), list(map(float, words[1:8]))))
+        may_be_points = True
+    if expected is not None and len(images) < expected:
+        raise ValueError(
+            f"{path.name} is cut off: it has {len(images)} images, and its header says {expected}"
+        )
+    return images
+
+
+def _unpack(file: IO[bytes], layout: str) -> tuple[Any, ...]:
+    if len(data := file.read(struct.calcsize(layout))) < struct.calcsize(layout):
+        raise ValueError(f"{Path(file.name).name} is cut off")
+    return struct.unpack(layout, data)
+
+
+def _records(file: IO[bytes]) -> Iterator[None]:
+    """Yields once for each that the file begins by counting."""
+    size, [count] = os.fstat(file.fileno()).st_size, _unpack(file, "<Q")
+    if count > size:
+        raise ValueError(f"{Path(file.name).name} is cut off, or too short for {count:,} entries")
+    for _ in range(count):
+        yield
+    if file.tell() != size:
+        raise ValueError(f"{Path(file.name).name} is cut off, or longer than it says")
+
+
+def _binary_lenses(path: Path) -> Iterator[tuple[int, Pinhole]]:
+    with path.open("rb") as file:
+        for _ in _records(file):
+            number, kind, *size = _unpack(file, "<IIQQ")
+            model = list(_MODELS)[kind] if kind < len(_MODELS) else f"number {kind}"
+            yield number, _lens(model, size, _unpack(file, f"<{len(_parameters(model))}d"))
+
+
+def _binary_images(path: Path) -> Iterator[_Image]:
+    with path.open("rb") as file:
+        for _ in _records(file):
+            _, *pose, lens = _unpack(file, "<I7dI")
+            name = b"".join(iter(lambda: _unpack(file, "c")[0], b"\0"))
+            [points] = _unpack(file, "<Q")
+            file.seek(min(points, 2**36) * _POINT_SIZE, os.SEEK_CUR)
+            yield _Image(name.decode("utf-8", "backslashreplace"), lens, pose)

@@ -1,0 +1,89 @@
+"""Draco and meshopt. Their decoders trust the counts that they get, so those are checked here."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from viscull import _checks
+from viscull.io import _limits
+from viscull.io._files import Json
+
+DRACO = "KHR_draco_mesh_compression"
+MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
+
+_EXTRA = "viscull[compressed]"
+# Each filter's function, and the strides that it takes.
+_FILTERS = {
+    "OCTAHEDRAL": ("decode_filter_oct", (4, 8)),
+    "QUATERNION": ("decode_filter_quat", (8,)),
+    "EXPONENTIAL": ("decode_filter_exp", range(4, 257, 4)),
+}
+# At best, meshopt spends two bits on 256 bytes.
+_BEST_RATIO = 1024
+
+
+def decode_meshopt(data: memoryview, packing: Json, length: int) -> memoryview:
+    count = _limits.within(3 * _limits.TRIANGLES, packing["count"], "elements in a meshopt view")
+    mode, stride = packing["mode"], packing["byteStride"]
+    strides = {"ATTRIBUTES": range(4, 257, 4), "TRIANGLES": (2, 4), "INDICES": (2, 4)}
+    if type(stride) is not int or stride not in strides.get(mode, ()):
+        raise ValueError(f"meshopt's mode {mode} with a byteStride of {stride} is unknown")
+    if not count * stride == length <= _BEST_RATIO * len(data) or (
+        mode == "TRIANGLES" and count % 3
+    ):
+        raise ValueError(f"a meshopt view of {len(data):,} bytes cannot hold {count:,} elements")
+
+    meshoptimizer = _checks.optional("meshoptimizer", _EXTRA)
+    try:
+        if mode == "ATTRIBUTES":
+            values = meshoptimizer.decode_vertex_buffer(count, stride, data)
+        elif mode == "TRIANGLES":
+            values = meshoptimizer.decode_index_buffer(count, 4, data).astype(f"<u{stride}")
+        else:
+            values = meshoptimizer.decode_index_sequence(count, 4, data).astype(f"<u{stride}")
+    except RuntimeError as error:
+        raise ValueError(f"its meshopt data is damaged ({error})") from error
+    if (name := packing.get("filter", "NONE")) != "NONE":
+        function, allowed = _FILTERS.get(name, ("", ()))
+        if mode != "ATTRIBUTES" or stride not in allowed:
+            raise ValueError(f"meshopt's filter {name} with a byteStride of {stride} is unknown")
+        values = getattr(meshoptimizer, function)(values, count, stride)
+    return memoryview(values.reshape(-1).view(np.uint8))
+
+
+def decode_draco(
+    data: memoryview, most: int
+) -> tuple[dict[int, NDArray[Any]], NDArray[np.int64] | None]:
+    """The attributes by their ids, and the indices if it has faces.
+
+    `most` bounds its faces and its vertices.
+    """
+    if (claimed := _largest_count(bytes(data[:32]))) > most:
+        raise ValueError(f"its Draco data claims {claimed:,} elements, more than its accessors")
+    draco = _checks.optional("DracoPy", _EXTRA)
+    try:
+        mesh = draco.decode(bytes(data))
+    except (draco.FileTypeException, RuntimeError, TypeError) as error:
+        raise ValueError(f"its Draco data is damaged ({error})") from error
+    attributes = {each["unique_id"]: np.asarray(each["data"]) for each in mesh.attributes}
+    faces = getattr(mesh, "faces", None)
+    return attributes, None if faces is None else np.asarray(faces, np.int64).ravel()
+
+
+def _largest_count(header: bytes) -> int:
+    """Of the faces and vertices that a stream of version 2.2 begins with; 0 if it is another."""
+    if len(header) < 16 or not header.startswith(b"DRACO"):
+        raise ValueError("its Draco data is damaged or cut off")
+    major, minor, is_mesh, is_edgebreaker, _, has_metadata = header[5:11]
+    if has_metadata & 128:
+        return 0
+    if not is_mesh:
+        return int.from_bytes(header[11:15], "little")
+    counts, value, shift = [], 0, 0
+    for byte in header[11 + bool(is_edgebreaker) :] if (major, minor) == (2, 2) else b"":
+        value, shift = value | (byte & 127) << shift, shift + 7
+        if byte < 128:
+            counts.append(value)
+            value = shift = 0
+    return max(counts[:2], default=0)

@@ -1,0 +1,147 @@
+"""The container of a glTF or GLB file: its JSON and its arrays."""
+
+import base64
+import struct
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+from numpy.typing import NDArray
+
+from viscull.io import _limits
+from viscull.io._files import Json, entry, json_object
+from viscull.io._gltf.compression import MESHOPT, decode_meshopt
+from viscull.io._references import referenced
+
+_COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+
+
+class Document:
+    def __init__(self, path: Path, allow_outside: bool = False) -> None:
+        self._path, self._allow_outside = path, allow_outside
+        self._buffers: dict[int, memoryview] = {}
+        self._decoded_views: dict[int, memoryview] = {}
+        text = path.read_bytes()
+        self._binary_chunk = None
+        if text.startswith(b"glTF"):
+            text, self._binary_chunk = _split_glb(text)
+        self.root = json_object(text)
+        version = str(self.root["asset"]["version"])
+        if version.partition(".")[0] != "2":
+            raise ValueError(f"glTF {version} is not supported, only glTF 2")
+
+    def item(self, kind: str, index: int) -> Json:
+        found: Json = entry(self.root.get(kind, []), index, kind)
+        return found
+
+    def count(self, index: int) -> int:
+        """How many elements an accessor claims."""
+        count = self.item("accessors", index)["count"]
+        return _limits.within(3 * _limits.TRIANGLES, count, f"elements in accessors[{index}]")
+
+    def array(self, index: int, kind: str) -> NDArray[Any]:
+        """An accessor's values, one row each."""
+        accessor = self.item("accessors", index)
+        if accessor["type"] != kind:
+            raise ValueError(f"accessors[{index}] must be {kind}, not {accessor['type']}")
+        dtype, shape = _dtype(accessor), (self.count(index), _WIDTHS[kind])
+        if "bufferView" in accessor:
+            values = self._rows(accessor, dtype, shape)
+        else:
+            _limits.within(_limits.ZEROS, shape[0], f"elements with no data in accessors[{index}]")
+            values = np.zeros(shape, dtype)
+        if sparse := accessor.get("sparse"):
+            rows = self._rows(sparse["indices"], _dtype(sparse["indices"]), (sparse["count"], 1))
+            if len(rows) and not 0 <= rows.min() <= rows.max() < len(values):
+                raise ValueError(f"a sparse index of accessors[{index}] is out of range")
+            values = values.copy()
+            values[rows[:, 0]] = self._rows(sparse["values"], dtype, (sparse["count"], shape[1]))
+        return self.normalized(index, values)
+
+    def normalized(self, index: int, values: NDArray[Any]) -> NDArray[Any]:
+        """Whole numbers as the shares that they stand for, if the accessor says that they do."""
+        accessor = self.item("accessors", index)
+        if accessor.get("normalized") and values.dtype.kind != "f":
+            return np.asarray(np.maximum(values / np.iinfo(_dtype(accessor)).max, -1))
+        return values
+
+    def view(self, index: int) -> memoryview:
+        view = self.item("bufferViews", index)
+        packing = next(filter(None, (extension(view, name) for name in MESHOPT)), None)
+        if packing is None or self._has_data(view["buffer"]):
+            return self._slice(view)
+        if index not in self._decoded_views:
+            decoded = decode_meshopt(self._slice(packing), packing, view["byteLength"])
+            self._decoded_views[index] = decoded
+        return self._decoded_views[index]
+
+    def _rows(self, user: Json, dtype: np.dtype[Any], shape: tuple[int, int]) -> NDArray[Any]:
+        data, offset = self.view(user["bufferView"]), user.get("byteOffset", 0)
+        row_size = dtype.itemsize * shape[1]
+        stride = self.item("bufferViews", user["bufferView"]).get("byteStride") or row_size
+        end = offset + stride * (shape[0] - 1) + row_size
+        if min(offset, shape[0]) < 0 or stride < row_size or max(offset, end) > len(data):
+            raise ValueError(f"an accessor does not fit in bufferViews[{user['bufferView']}]")
+        return np.ndarray(shape, dtype, data, offset, (stride, dtype.itemsize))
+
+    def _slice(self, view: Json) -> memoryview:
+        data, start = self._buffer(view["buffer"]), view.get("byteOffset", 0)
+        if not 0 <= start <= start + view["byteLength"] <= len(data):
+            raise ValueError(f"buffers[{view['buffer']}] is cut off, or a view lies outside it")
+        return data[start : start + view["byteLength"]]
+
+    def _has_data(self, index: int) -> bool:
+        buffer = self.item("buffers", index)
+        if any(extension(buffer, name).get("fallback") for name in MESHOPT):
+            return False
+        return "uri" in buffer or (index == 0 and self._binary_chunk is not None)
+
+    def _buffer(self, index: int) -> memoryview:
+        uri = self.item("buffers", index).get("uri")
+        if uri is None:
+            if index or self._binary_chunk is None:
+                raise ValueError(f"buffers[{index}] has no data; is the file cut off?")
+            return self._binary_chunk
+        if index not in self._buffers:
+            self._buffers[index] = memoryview(self._fetch(uri))
+        return self._buffers[index]
+
+    def _fetch(self, uri: str) -> bytes:
+        if uri[:5].lower() == "data:":
+            return base64.b64decode(unquote(uri.partition(",")[2]))
+        # Many programs write a name as it is, even with a percent sign in it.
+        for name in (unquote(uri), uri):
+            if (path := referenced(self._path, name, self._allow_outside)).is_file():
+                return path.read_bytes()
+        raise ValueError(f"its buffer '{unquote(uri):.200}' is missing")
+
+
+def extension(owner: Json, name: str) -> Json:
+    found: Json = owner.get("extensions", {}).get(name, {})
+    return found
+
+
+def _dtype(owner: Json) -> np.dtype[Any]:
+    if owner["componentType"] not in _COMPONENTS:
+        raise ValueError(f"the componentType {owner['componentType']} is unknown")
+    return np.dtype(_COMPONENTS[owner["componentType"]])
+
+
+def _split_glb(data: bytes) -> tuple[bytes, memoryview | None]:
+    version, length = struct.unpack("<II", data[4:12].ljust(8, b"\xff"))
+    if length > len(data):
+        raise ValueError(f"it is cut off after {len(data)} bytes")
+    if version != 2:
+        raise ValueError(f"GLB version {version} is not supported, only version 2")
+    chunks: dict[bytes, memoryview] = {}
+    offset = 12
+    while offset + 8 <= length and len(chunks) < 2:
+        size, kind = struct.unpack_from("<I4s", data, offset)
+        offset += 8 + size
+        if offset > length:
+            raise ValueError("a chunk is cut off")
+        if kind in (b"JSON", b"BIN\0"):
+            chunks.setdefault(kind, memoryview(data)[offset - size : offset])
+    return bytes(chunks.get(b"JSON", b"")).rstrip(b"\0"), chunks.get(b"BIN\0")

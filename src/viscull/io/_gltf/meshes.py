@@ -1,0 +1,163 @@
+"""The objects of a glTF or GLB file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from viscull._mesh import Mesh
+from viscull.io import _limits
+from viscull.io._files import Json, Options, Part
+from viscull.io._gltf.compression import DRACO, MESHOPT
+from viscull.io._gltf.document import Document, extension
+from viscull.io._gltf.nodes import INSTANCING, Nodes, Placed
+from viscull.io._gltf.primitives import Primitive
+
+_MATERIALS = (
+    "anisotropy clearcoat diffuse_transmission dispersion emissive_strength ior iridescence "
+    "pbrSpecularGlossiness sheen specular transmission unlit variants volume"
+)
+# Those that are read, and those that move no vertex and make nothing transparent.
+_UNDERSTOOD = {
+    *(DRACO, *MESHOPT, INSTANCING, "KHR_mesh_quantization", "KHR_node_visibility"),
+    *(f"KHR_materials_{name}" for name in _MATERIALS.split()),
+    *("KHR_texture_basisu", "KHR_texture_transform", "MSFT_texture_dds"),
+    *("EXT_texture_astc", "EXT_texture_avif", "EXT_texture_webp"),
+    *("KHR_lights_punctual", "EXT_lights_ies", "EXT_lights_image_based"),
+    *("KHR_animation_pointer", "KHR_xmp", "KHR_xmp_json_ld"),
+}
+# These change what is drawn even where a file calls them optional.
+_REFUSED = ("MSFT_lod", "KHR_gaussian_splatting", "CESIUM_RTC")
+
+
+class _Shape(NamedTuple):
+    """All that decides a node's triangles. Nodes with the same share one mesh."""
+
+    mesh: int
+    weights: tuple[float, ...]
+    skin: int | None
+    is_mirrored_skin: bool
+    shown: bool
+
+
+def read_gltf(path: Path, options: Options) -> Iterator[Part]:
+    document = Document(path, options.allow_outside)
+    for name in document.root.get("extensionsRequired", []):
+        if name not in _UNDERSTOOD:
+            _refuse(f"the extension {name}")
+    _refuse_extensions(document.root)
+    nodes = Nodes(document)
+    for placed in (everything := nodes.placed()):
+        _refuse_extensions(placed.node)
+    users = [(each, _shape_of(document, each)) for each in everything if "mesh" in each.node]
+    _limits.within(
+        _limits.OBJECTS, sum(nodes.instance_count(each.node) for each, _ in users), "objects"
+    )
+
+    primitives = {
+        shape: _primitives(document, shape) for shape in dict.fromkeys(s for _, s in users)
+    }
+    claims = [each.claims for listed in primitives.values() for each in listed]
+    _limits.within(_limits.VERTICES, sum(vertices for vertices, _ in claims), "vertices")
+    _limits.within(_limits.TRIANGLES, sum(triangles for _, triangles in claims), "triangles")
+
+    meshes: dict[_Shape, Mesh] = {}
+    for placed, shape in users:
+        if not primitives[shape]:
+            continue
+        if shape not in meshes:
+            meshes[shape] = _mesh(document, nodes, shape, primitives[shape])
+        name = placed.node.get("name") or document.item("meshes", shape.mesh).get("name")
+        # The joints alone place a skin.
+        transforms = nodes.instances(placed) if shape.skin is None else None
+        yield Part(str(name or f"node {placed.number}"), meshes[shape], transforms)
+
+
+def _refuse(feature: str) -> NoReturn:
+    raise ValueError(f"{feature} is not supported, and could change what is visible")
+
+
+def _refuse_extensions(owner: Json) -> None:
+    for name in owner.get("extensions", {}):
+        if name in _REFUSED:
+            _refuse(f"the extension {name}")
+
+
+def _shape_of(document: Document, placed: Placed) -> _Shape:
+    node = placed.node
+    source = document.item("meshes", node["mesh"])
+    weights = tuple(map(float, node.get("weights") or source.get("weights") or []))
+    is_skinned = "skin" in node and any(
+        "JOINTS_0" in each["attributes"] for each in source["primitives"]
+    )
+    if not is_skinned:
+        return _Shape(node["mesh"], weights, None, False, placed.shown)
+    if extension(node, INSTANCING):
+        _refuse(f"a skin with {INSTANCING}, as in nodes[{placed.number}],")
+    document.item("skins", node["skin"])
+    is_mirrored = bool(np.linalg.det(placed.world_from_node) < 0)
+    return _Shape(node["mesh"], weights, node["skin"], is_mirrored, placed.shown)
+
+
+def _primitives(document: Document, shape: _Shape) -> list[Primitive]:
+    """Those that have anything to draw."""
+    sources = document.item("meshes", shape.mesh)["primitives"]
+    for source in sources:
+        _refuse_extensions(source)
+    listed = [
+        Primitive(document, each, shape.weights)
+        for each in sources
+        if "POSITION" in each["attributes"]
+    ]
+    return [each for each in listed if each.has_data]
+
+
+def _mesh(document: Document, nodes: Nodes, shape: _Shape, primitives: list[Primitive]) -> Mesh:
+    joints = None if shape.skin is None else nodes.joints(shape.skin)
+    # Renderers differ on which side of a mirrored skin is its front.
+    is_unsure = joints is not None and (shape.is_mirrored_skin or (np.linalg.det(joints) < 0).any())
+    vertices, loose = [np.empty((0, 3))], [np.empty((0, 3))]
+    triangles = [np.empty((0, 3), np.int64)]
+    two_sided: list[bool | None] = []
+    opaque: list[bool] = []
+    vertex_count = 0
+    for primitive in primitives:
+        points, indices = primitive.read(joints)
+        if not primitive.has_faces:
+            loose.append(points[indices])
+            continue
+        vertices.append(points)
+        triangles.append(indices + vertex_count)
+        vertex_count += len(points)
+        materials = _materials(document, primitive.source)
+        sides = {bool(material.get("doubleSided")) for material in materials}
+        is_in_doubt = is_unsure and sides != {True}
+        two_sided.append(None if is_in_doubt or len(sides) > 1 else sides.pop())
+        opaque.append(shape.shown and not is_in_doubt and all(map(_is_opaque, materials)))
+
+    def per_triangle(values: list[Any]) -> Any:
+        if len(set(values)) == 1:
+            return values[0]
+        return np.repeat(np.array(values), [len(each) for each in triangles[1:]] or 0)
+
+    return Mesh._with_loose_parts(
+        np.concatenate(vertices),
+        np.concatenate(triangles),
+        per_triangle(two_sided),
+        per_triangle(opaque),
+        np.concatenate(loose),
+    )
+
+
+def _materials(document: Document, primitive: Json) -> list[Json]:
+    """Every material that the primitive may be drawn with."""
+    users = [primitive, *extension(primitive, "KHR_materials_variants").get("mappings", [])]
+    return [
+        document.item("materials", user["material"]) if "material" in user else {} for user in users
+    ]
+
+
+def _is_opaque(material: Json) -> bool:
+    transmission = extension(material, "KHR_materials_transmission").get("transmissionFactor", 0)
+    return material.get("alphaMode", "OPAQUE") == "OPAQUE" and not transmission

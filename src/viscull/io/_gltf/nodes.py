@@ -1,0 +1,118 @@
+"""Where a glTF file's nodes, instances and joints are."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from viscull._checks import Floats
+from viscull.io._files import Json
+from viscull.io._gltf.document import Document, extension
+from viscull.io._rotations import rotations
+
+INSTANCING = "EXT_mesh_gpu_instancing"
+
+_UNMOVED = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
+
+
+class Placed(NamedTuple):
+    number: int
+    node: Json
+    world_from_node: Floats
+    shown: bool  # False under a node that KHR_node_visibility switches off
+
+
+class Nodes:
+    def __init__(self, document: Document) -> None:
+        self._document, root = document, document.root
+        if root.get("scenes"):
+            self._in_scene = self._walk(
+                document.item("scenes", root.get("scene", 0)).get("nodes", [])
+            )
+        else:
+            self._in_scene = self._all
+
+    def placed(self) -> list[Placed]:
+        """Those of the default scene, in the order of the file."""
+        return [self._in_scene[number] for number in sorted(self._in_scene)]
+
+    def instance_count(self, node: Json) -> int:
+        accessors = extension(node, INSTANCING).get("attributes", {}).values()
+        counts = set(map(self._document.count, accessors)) or {1}
+        if len(counts) > 1:
+            raise ValueError(f"the attributes of {INSTANCING} in a node differ in length")
+        return counts.pop()
+
+    def instances(self, placed: Placed) -> Floats:
+        """(n, 4, 4): where a node's mesh is drawn."""
+        if not (attributes := extension(placed.node, INSTANCING).get("attributes")):
+            return placed.world_from_node[None]
+        factors = [
+            self._document.array(attributes[name.upper()], f"VEC{len(usual)}")
+            if name.upper() in attributes
+            else np.broadcast_to(usual, (self.instance_count(placed.node), len(usual)))
+            for name, usual in _UNMOVED.items()
+        ]
+        return placed.world_from_node @ _composed(*factors)
+
+    def joints(self, skin_number: int) -> Floats:
+        """(n, 4, 4): how each joint of a skin takes vertices to the world."""
+        skin = self._document.item("skins", skin_number)
+        for joint in skin["joints"]:
+            self._document.item("nodes", joint)
+        placed = [self._in_scene.get(joint) or self._all[joint] for joint in skin["joints"]]
+        worlds = np.array([each.world_from_node for each in placed]).reshape(-1, 4, 4)
+        if "inverseBindMatrices" not in skin:
+            return worlds
+        unbinding = self._document.array(skin["inverseBindMatrices"], "MAT4")
+        if len(unbinding) < len(worlds):
+            raise ValueError(f"skins[{skin_number}] has fewer inverseBindMatrices than joints")
+        return np.asarray(worlds @ unbinding[: len(worlds)].reshape(-1, 4, 4).swapaxes(1, 2))
+
+    @cached_property
+    def _all(self) -> dict[int, Placed]:
+        nodes = self._document.root.get("nodes", [])
+        children = {child for node in nodes for child in node.get("children", [])}
+        placed = self._walk(number for number in range(len(nodes)) if number not in children)
+        if looped := children - placed.keys():
+            raise ValueError(f"nodes[{min(looped)}] is its own ancestor, or lies under one")
+        return placed
+
+    def _walk(self, roots: Iterable[int]) -> dict[int, Placed]:
+        parents: dict[int, int | None] = {}  # each comes after its own parent
+        nodes = []
+        waiting: list[tuple[int, int | None]] = [(number, None) for number in roots]
+        while waiting:
+            number, parent = waiting.pop()
+            nodes.append(self._document.item("nodes", number))
+            if number in parents:
+                raise ValueError(f"nodes[{number}] has two parents, or is its own ancestor")
+            parents[number] = parent
+            waiting += [(child, number) for child in nodes[-1].get("children", [])]
+
+        factors = [
+            np.array([node.get(name, usual) for node in nodes], float).reshape(
+                len(nodes), len(usual)
+            )
+            for name, usual in _UNMOVED.items()
+        ]
+        placed: dict[int, Placed] = {}
+        for (number, parent), node, transform in zip(
+            parents.items(), nodes, _composed(*factors), strict=True
+        ):
+            shown = bool(extension(node, "KHR_node_visibility").get("visible", True))
+            if "matrix" in node:
+                transform = np.array(node["matrix"], float).reshape(4, 4).T @ transform
+            if parent is not None:
+                transform = placed[parent].world_from_node @ transform
+                shown &= placed[parent].shown
+            placed[number] = Placed(number, node, transform, shown)
+        return placed
+
+
+def _composed(translations: Floats, quaternions: Floats, scales: Floats) -> Floats:
+    transforms = np.tile(np.eye(4), (len(translations), 1, 1))
+    transforms[:, :3, :3] = rotations(quaternions.astype(float)) * scales[:, None]
+    transforms[:, :3, 3] = translations
+    return transforms
