@@ -17,25 +17,28 @@ Geometry = Callable[[Shape, int], int | Sequence[int]]
 
 # Beyond any distance, yet not infinite, which WGSL need not support.
 ENDLESS = float(np.finfo(np.float32).max)
+# As in cull.wgsl: five words for an indexed draw, and then four for a plain one.
 ARGUMENT_BYTES, PLAIN_OFFSET = 36, 20
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, kw_only=True)
 class Draw:
     """One instanced draw, of objects that share a mesh and a level. Only the GPU counts them."""
 
-    mesh: Shape
+    mesh: Mesh | Chunk | None
     """As in `Group.mesh`, or the `Chunk` for terrain. None for boxes and spheres."""
     level: int
+    """The level of detail, from 0 for the finest."""
     arguments: wgpu.GPUBuffer
+    """Holds the arguments of the indirect draw."""
     offset: int
-    """In `arguments`, for `draw_indirect`."""
+    """In bytes: where in `arguments` those for `draw_indirect` begin."""
     indexed_offset: int
-    """In `arguments`, for `draw_indexed_indirect`."""
+    """In bytes: where in `arguments` those for `draw_indexed_indirect` begin."""
     ids: wgpu.GPUBuffer
     """Holds the objects' ids as uint32. Bind it as a vertex buffer that steps by instance."""
     ids_offset: int
-    """In bytes."""
+    """In bytes: where in `ids` this draw's begin."""
 
 
 class Batch(NamedTuple):

@@ -63,13 +63,13 @@ class Gpu:
 
         return self.once((name, entry), make)
 
-    def bind(self, pipeline: Any, resources: Mapping[int, Any], group: int = 0) -> Any:
+    def bind(self, pipeline: Any, by_binding: Mapping[int, Any], group: int = 0) -> Any:
         entries = [
             {
                 "binding": number,
                 "resource": {"buffer": each} if isinstance(each, wgpu.GPUBuffer) else each,
             }
-            for number, each in resources.items()
+            for number, each in by_binding.items()
         ]
         return self.device.create_bind_group(
             layout=pipeline.get_bind_group_layout(group), entries=entries
@@ -98,14 +98,11 @@ class Gpu:
     def scatter(self, buffer: Any, places: NDArray[Any], records: NDArray[Any]) -> None:
         """Writes records, of a multiple of 16 bytes, at once. `places` must rise."""
         if places[-1] - places[0] < len(places):
-            self.device.queue.write_buffer(
-                buffer, int(places[0]) * records.itemsize, as_bytes(records)
-            )
+            offset = int(places[0]) * records.itemsize
+            self.device.queue.write_buffer(buffer, offset, as_bytes(records))
             return
-        pipeline, encoder = (
-            self.pipeline("scatter", "scatter"),
-            self.device.create_command_encoder(),
-        )
+        pipeline = self.pipeline("scatter", "scatter")
+        encoder = self.device.create_command_encoder()
         sources = {0: self.filled(places.astype(np.uint32)), 1: self.filled(records), 2: buffer}
         compute = encoder.begin_compute_pass()
         compute.set_pipeline(pipeline)

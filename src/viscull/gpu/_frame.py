@@ -53,7 +53,8 @@ def split(values: Floats) -> tuple[NDArray[np.float32], Floats]:
 
 
 def frame_for(camera: Camera, eyes: Floats) -> NDArray[Any]:
-    frame, rows = np.zeros((), FRAME), np.array(camera._lens.rows)
+    frame = np.zeros((), FRAME)
+    rows = np.array(camera._lens.rows)
     frame["planes"], frame["w"] = rows[:6], rows[W]
     frame["eye"], frame["eye_rest"] = split(camera.eye)
     frame["level_eye_count"] = len(eyes)
@@ -94,13 +95,25 @@ def in_clip_space(rows: Floats, size: tuple[int, int]) -> Floats:
 def clip_from_world(
     camera: Camera, *, reversed_depth: bool = False, origin: ArrayLike = (0, 0, 0)
 ) -> Floats:
-    """The camera's (4, 4) matrix for WebGPU. A shader wants its transpose's bytes, as float32.
+    """The camera's matrix for WebGPU, with the depths that `GpuCuller.second_pass` expects.
 
-    It applies to a point less `origin`, which keeps float32 precise in a scene that is far out.
+    Parameters
+    ----------
+    camera
+        A parallel one needs a finite `far`.
+    reversed_depth
+        True puts 1 at the near plane and 0 at the far.
+    origin
+        The matrix applies to a point less this, which keeps float32 precise in a scene that is far
+        out.
+
+    Returns
+    -------
+    ndarray
+        (4, 4) float64, for column vectors. A shader wants its transpose's bytes, as float32.
     """
     rows = image_rows(_checks.instance("camera", camera, Camera))
     if not _checks.flag("reversed_depth", reversed_depth):
         rows[2] = rows[3] - rows[2]
-    return in_clip_space(
-        about(rows, _checks.floats("origin", origin, (3,)) - camera.eye), camera.size
-    )
+    offset = _checks.floats("origin", origin, (3,)) - camera.eye
+    return in_clip_space(about(rows, offset), camera.size)

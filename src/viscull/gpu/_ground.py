@@ -10,10 +10,12 @@ from viscull._camera import Camera
 from viscull._chunk import Chunk
 from viscull._scene import Scene
 from viscull._terrain import Terrain
-from viscull.gpu._device import USAGE, Gpu, workgroups
+from viscull.gpu._device import USAGE, Gpu
 
 # As in cull.wgsl.
-_BY_HORIZON, _BY_RAY, _NO_GROUND = 1, 2, -1e31
+_BY_HORIZON, _BY_RAY = 1, 2
+# Safely below the shader's NO_GROUND.
+_NO_GROUND = -1e31
 _TABLE_WIDTH = 4096
 
 
@@ -45,11 +47,9 @@ class HorizonGround(Ground):
         if table is None:
             return
         slopes, cell, up, sectors, rings = table
-        frame["ground_test"], frame["per_cell"], frame["is_y_up"] = (
-            _BY_HORIZON,
-            np.reciprocal(cell),
-            up == 1,
-        )
+        frame["ground_test"] = _BY_HORIZON
+        frame["per_cell"] = np.reciprocal(cell)
+        frame["is_y_up"] = up == 1
         frame["first_sector"], frame["sectors"] = sectors
         frame["rings"], frame["ring_shift"], frame["ring_offset"] = rings
         rows = len(slopes) // _TABLE_WIDTH
@@ -80,30 +80,27 @@ class RayGround(Ground):
     def record(self, encoder: Any, camera: Camera, frame: NDArray[Any]) -> None:
         if self._version != (version := self._scene._native.version()):
             with self._scene._naming:
-                self._candidates = list(
-                    {chunk.terrain: None for chunk, _ in self._scene._chunks.values()}
-                )
+                terrains = [chunk.terrain for chunk, _ in self._scene._chunks.values()]
+            self._candidates = list(dict.fromkeys(terrains))
             self._version = version
         if not self._candidates or camera._lens.parallel:
             return
 
         def on_grid(terrain: Terrain) -> NDArray[np.float64]:
-            return np.asarray(
-                (camera.eye - terrain.origin)[terrain._axes] / (*terrain.cell_size, 1)
-            )
+            offset = (camera.eye - terrain.origin)[terrain._axes]
+            return np.asarray(offset / (*terrain.cell_size, 1))
 
         def gap(terrain: Terrain) -> float:
             place = on_grid(terrain)[:2]
-            return float(
-                np.linalg.norm(
-                    (place - place.clip(0, terrain.heights.shape[::-1])) * terrain.cell_size
-                )
-            )
+            nearest = place.clip(0, terrain.heights.shape[::-1])
+            return float(np.linalg.norm((place - nearest) * terrain.cell_size))
 
         if (terrain := min(self._candidates, key=gap)) is not self._terrain:
             self._hold(terrain)
-        frame["ground_test"], frame["grid_eye"] = _BY_RAY, on_grid(terrain)
-        frame["per_cell"], frame["is_y_up"] = np.reciprocal(terrain.cell_size), terrain.up == "y"
+        frame["ground_test"] = _BY_RAY
+        frame["grid_eye"] = on_grid(terrain)
+        frame["per_cell"] = np.reciprocal(terrain.cell_size)
+        frame["is_y_up"] = terrain.up == "y"
 
     def _hold(self, terrain: Terrain) -> None:
         rows, columns = terrain.heights.shape
@@ -128,12 +125,8 @@ class RayGround(Ground):
         for number, level in enumerate(self._levels):
             level[top:bottom, left:right] = block
             self._write(self.summits, number, left, top, block)
-            left, top, right, bottom = (
-                left // 2,
-                top // 2,
-                workgroups(right, 2),
-                workgroups(bottom, 2),
-            )
+            left, top = left // 2, top // 2
+            right, bottom = (right + 1) // 2, (bottom + 1) // 2
             if len(level) > 1:
                 finer = level[2 * top : 2 * bottom, 2 * left : 2 * right]
                 block = finer.reshape(bottom - top, 2, right - left, 2).max(axis=(1, 3))

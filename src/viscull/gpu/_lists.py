@@ -24,7 +24,9 @@ class Lists:
         frame: Any,
         levels: Any,
     ) -> None:
-        self._gpu, self.page, self._capacity = gpu, page, page.capacity
+        self._gpu = gpu
+        self.page = page
+        self._capacity = page.capacity
         self._room = sizes + sizes // 2
         self._starts = np.cumsum(self._room) - self._room
         self.used = np.flatnonzero(sizes).tolist()
@@ -88,19 +90,19 @@ class Lists:
             if entry == "cull_instances":
                 compute.dispatch_workgroups_indirect(self._dispatch, 0)
             else:
-                compute.dispatch_workgroups(
-                    workgroups(len(self._room) if step else self._capacity // GROUP_SIZE)
-                )
+                count = len(self._room) if step else self._capacity // GROUP_SIZE
+                compute.dispatch_workgroups(workgroups(count))
 
     def draws(self, which: int, batches: list[Batch]) -> list[Draw]:
         return [
             Draw(
-                *batches[number][:2],
-                self.arguments[which],
-                ARGUMENT_BYTES * number + PLAIN_OFFSET,
-                ARGUMENT_BYTES * number,
-                self.ids[which],
-                4 * int(self._starts[number]),
+                mesh=batches[number].shape,
+                level=batches[number].level,
+                arguments=self.arguments[which],
+                offset=ARGUMENT_BYTES * number + PLAIN_OFFSET,
+                indexed_offset=ARGUMENT_BYTES * number,
+                ids=self.ids[which],
+                ids_offset=4 * int(self._starts[number]),
             )
             for number in self.used
         ]
@@ -108,14 +110,11 @@ class Lists:
     def read(self, which: int) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
         """Waits for the GPU. Gives the entries, and each one's batch."""
         queue = self._gpu.device.queue
-        counts = np.frombuffer(queue.read_buffer(self.arguments[which]), np.uint32)[
-            1 :: ARGUMENT_BYTES // 4
-        ].astype(np.intp)
+        words = np.frombuffer(queue.read_buffer(self.arguments[which]), np.uint32)
+        counts = words[1 :: ARGUMENT_BYTES // 4].astype(np.intp)
         batches = np.arange(len(counts)).repeat(counts)
         if not len(batches):
             return np.zeros(0, np.uint32), batches
         places = np.arange(len(batches)) + (self._starts - (np.cumsum(counts) - counts))[batches]
-        entries = np.frombuffer(
-            queue.read_buffer(self.ids[which], 0, 4 * int(places[-1] + 1)), np.uint32
-        )
-        return entries[places], batches
+        entries = queue.read_buffer(self.ids[which], 0, 4 * int(places[-1] + 1))
+        return np.frombuffer(entries, np.uint32)[places], batches

@@ -67,9 +67,8 @@ class _Objects:
 class Page:
     def __init__(self) -> None:
         self.capacity = 0  # in slots
-        self.instances = self.groups = self.instance_stamps = self.group_stamps = (
-            self.open_groups
-        ) = None
+        self.instances = self.groups = self.open_groups = None
+        self.instance_stamps = self.group_stamps = None
         self.users = np.zeros(0, np.int64)  # by look
 
     def make_room(self, gpu: Gpu, slots: int, most: int) -> None:
@@ -97,8 +96,9 @@ class News:
 
 
 class Mirror:
-    def __init__(self, gpu: Gpu, scene: Scene, most_levels: int = 1) -> None:
-        self._gpu, self._scene, self._changes = gpu, scene, Changes(scene)
+    def __init__(self, gpu: Gpu, scene: Scene, most_levels: int) -> None:
+        self._gpu, self._scene = gpu, scene
+        self._changes = Changes(scene)
         self.batches = Batches()
         self.pages: list[Page] = []
         self.ids = np.zeros(0, np.uint32)  # these two are by slot
@@ -110,12 +110,11 @@ class Mirror:
 
     @property
     def is_worn(self) -> bool:
+        """Whether a new mirror is due: lists may not fit, or most looks or slots are unused."""
         if self.page_slots * self.batches.most_levels > _LIST_ENTRIES:
             return True
-        if (
-            self.batches.look_count
-            > 2 * sum(np.count_nonzero(each.users) for each in self.pages) + 256
-        ):
+        used_looks = sum(np.count_nonzero(each.users) for each in self.pages)
+        if self.batches.look_count > 2 * used_looks + 256:
             return True
         return self._group_count * GROUP_SIZE > 2 * self._object_count + 64 * GROUP_SIZE
 
@@ -124,7 +123,8 @@ class Mirror:
         if not len(ids := self._changes.take()):
             return None
         self._slots = _with_room(self._slots, int(ids[-1]) + 1, -1)
-        news, newcomers, centers = News(np.zeros(0, np.intp), set()), [], []
+        news = News(np.zeros(0, np.intp), set())
+        newcomers, centers = [], []
         for objects in self._read(ids, news):
             slots = self._slots[objects.ids].astype(np.intp)
             middles = objects.boxes.mean(axis=1)
@@ -165,18 +165,20 @@ class Mirror:
             )
 
     def _append(self, ids: Ids, news: News) -> None:
-        first, start = self._group_count, self._group_count * GROUP_SIZE
+        first = self._group_count
+        start = first * GROUP_SIZE
         self._group_count += workgroups(len(ids), GROUP_SIZE)
         end = self._group_count * GROUP_SIZE
-        self.ids, self._looks = _with_room(self.ids, end, 0), _with_room(self._looks, end, -1)
+        self.ids = _with_room(self.ids, end, 0)
+        self._looks = _with_room(self._looks, end, -1)
         self._groups = _with_room(self._groups, self._group_count, 0)
         fresh = self._groups[first : self._group_count]
-        fresh["box"], fresh["limits"] = [[ENDLESS], [-ENDLESS]], (0, ENDLESS)
+        fresh["box"] = [[ENDLESS], [-ENDLESS]]
+        fresh["limits"] = 0, ENDLESS
         self.pages += [Page() for _ in range(len(self.pages), workgroups(end, self.page_slots))]
         for number, page in enumerate(self.pages):
-            page.make_room(
-                self._gpu, min(end - number * self.page_slots, self.page_slots), self.page_slots
-            )
+            needed = min(end - number * self.page_slots, self.page_slots)
+            page.make_room(self._gpu, needed, self.page_slots)
         for objects in self._read(ids, news):
             slots = start + np.arange(len(objects.ids))
             self._write(objects[objects.is_present], slots[objects.is_present], news)
@@ -259,7 +261,8 @@ def _with_room(array: NDArray[Any], length: int, fill: int) -> NDArray[Any]:
 
 
 def _records(boxes: Floats, layers: Ids, limits: NDArray[np.float32]) -> NDArray[Any]:
-    records, lo, hi = np.zeros(len(boxes), BOUNDS), boxes[:, 0], boxes[:, 1]
+    records = np.zeros(len(boxes), BOUNDS)
+    lo, hi = boxes[:, 0], boxes[:, 1]
     records["center"], rest = split((lo + hi) / 2)
     step = np.abs(records["center"], dtype=float) * (2.0**-24 / 511) + 1e-37
     x, y, z = (np.rint(rest / step).astype(np.int32) & 1023).T

@@ -78,7 +78,8 @@ class Occluders:
             linear, girths = placings[:, :9].reshape(-1, 3, 3), placings[:, 15]
             self._girths[some] = girths
             records = np.zeros(len(some), _PLACING)
-            records["anchor"], records["rows"][:, :, :3] = placings[:, 12:15], linear
+            records["anchor"] = placings[:, 12:15]
+            records["rows"][:, :, :3] = linear
             origins = placings[:, 9:12] + np.einsum("nij,nj->ni", linear, records["anchor"])
             records["rows"][:, :, 3], records["translation_rest"] = split(origins)
             records["is_mirrored"] = np.linalg.det(linear) < 0
@@ -87,7 +88,8 @@ class Occluders:
                 if old is None and not girths[part].any():
                     continue
                 if old is None or old.size < size:
-                    self._placings[page], self._bundle = self._gpu.grown(old, size), None
+                    self._placings[page] = self._gpu.grown(old, size)
+                    self._bundle = None
                 self._gpu.scatter(self._placings[page], places, records[part])
         if len(self._girths):
             if self._mirror.is_filled(self._largest) and self._largest not in slots:

@@ -12,6 +12,11 @@ class DepthPyramid:
 
     Texel (x, y) of `texture`'s mip level k speaks for the pixels from (x, y) * 2 ** (k + 1), and
     for all their samples. Texels that speak for no pixel are not written.
+
+    Parameters
+    ----------
+    device
+        The one that the depth textures belong to.
     """
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
@@ -23,7 +28,7 @@ class DepthPyramid:
 
     @property
     def texture(self) -> wgpu.GPUTexture:
-        """Of r32float. It is replaced when the depth's size changes."""
+        """The pyramid, as r32float mip levels. It is replaced when the depth's size changes."""
         texture: wgpu.GPUTexture = self._texture
         return texture
 
@@ -34,10 +39,12 @@ class DepthPyramid:
         *,
         reversed_depth: bool = False,
     ) -> None:
-        """Records the work.
+        """Records the commands that fill `texture` from `depth`.
 
         Parameters
         ----------
+        encoder
+            Gets the commands. Nothing is built until you submit it.
         depth
             In any depth format, multisampled or not, with the usage TEXTURE_BINDING.
         reversed_depth
@@ -51,6 +58,7 @@ class DepthPyramid:
         for pipeline, bindings, (width, height) in self._steps:
             compute.set_pipeline(pipeline)
             compute.set_bind_group(0, bindings)
+            # Each of 8 x 8 invocations reads 2 x 2 of the source.
             compute.dispatch_workgroups(workgroups(width, 16), workgroups(height, 16))
         compute.end()
 
@@ -84,8 +92,7 @@ class DepthPyramid:
             target = self._texture.create_view(base_mip_level=level, mip_level_count=1)
             step = gpu.filled(np.array([*size, is_reversed, 0], np.uint32), USAGE.UNIFORM)
             pipeline = gpu.pipeline("pyramid", entry)
-            self._steps.append(
-                (pipeline, gpu.bind(pipeline, {0: step, 1: target, binding: source}), size)
-            )
+            bindings = gpu.bind(pipeline, {0: step, 1: target, binding: source})
+            self._steps.append((pipeline, bindings, size))
             entry, binding, source = "from_level", 2, target
             size = (size[0] + 1) // 2, (size[1] + 1) // 2
