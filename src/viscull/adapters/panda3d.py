@@ -21,7 +21,17 @@ _TASK_SORT = 49
 def attach(base: Any, *, bit: int = 29) -> "Attachment":
     """From now on, `base.cam` draws the same pictures of `base.render` with fewer nodes.
 
-    `bit` is one of the camera masks' bits, from 0 to 30, that the program does not use.
+    Parameters
+    ----------
+    base
+        A `ShowBase` with a window, of Panda3D 1.10.
+    bit
+        One of the camera masks' bits, from 0 to 30, that the program does not use.
+
+    Returns
+    -------
+    Attachment
+        The one that the camera has already, if any.
     """
     _checks.optional("panda3d.core", f"panda3d=={_SERIES}.*")
     require_version("panda3d", _SERIES)
@@ -34,20 +44,23 @@ def attach(base: Any, *, bit: int = 29) -> "Attachment":
 
 
 class Attachment:
-    """What `attach` gives. The camera sees only the reserved bit, which follows its own mask."""
+    """The culling of one camera. Only `attach` makes one.
+
+    While it lasts, the camera's mask reads as the reserved bit alone. You may still set it.
+    """
 
     def __init__(self, base: Any, bit: int) -> None:
         from panda3d.core import BitMask32
 
         from viscull.adapters._panda3d_graph import Graph
 
-        self._camera, self._bit = base.cam, BitMask32.bit(bit)
+        self._camera, self._root = base.cam, base.render
+        self._bit = BitMask32.bit(bit)
         self._mask = self._camera.node().get_camera_mask()
-        self._root, self._graph = base.render, Graph(base.render, self._bit)
+        self._graph = Graph(base.render, self._bit)
         self._culler = Culler(self._graph.scene)
-        self._paths: defaultdict[int, set[Any]] = defaultdict(
-            set
-        )  # by node: there are several to an instanced one
+        # By node: there are several to an instanced one.
+        self._paths: defaultdict[int, set[Any]] = defaultdict(set)
         self._kept: set[int] = set()
         self._visible: Visible | None = None
         self._task = base.taskMgr.add(self._run_task, "viscull", sort=_TASK_SORT)
@@ -55,11 +68,11 @@ class Attachment:
 
     @property
     def stats(self) -> Stats | None:
-        """Of the last frame that was culled."""
+        """The counts of the last frame that was culled. None before the first."""
         return self._visible.stats if self._visible else None
 
     def update(self) -> None:
-        """A task calls this before each frame. Call it yourself if you call `render_frame`."""
+        """Culls now, as a task does before each frame. Call it before your own `render_frame`."""
         camera, graph = self._camera.node(), self._graph
         if (camera.get_scene() or self._camera.get_top()) != self._root:
             self._give_mask_back()
@@ -75,11 +88,13 @@ class Attachment:
             kept = self._visible.ids.tolist()
         else:
             kept = list(graph.records)
-        changed, self._kept = self._kept.symmetric_difference(kept), set(kept)
+        changed = self._kept.symmetric_difference(kept)
+        self._kept = set(kept)
         graph.touched.update(graph.records[id_] for id_ in changed if id_ in graph.records)
         self._set_flags()
 
     def detach(self) -> None:
+        """Stops culling, and gives the camera its mask back. A second call does nothing."""
         if self._camera.get_python_tag("viscull") is not self:
             return
         self._task.remove()
@@ -102,26 +117,23 @@ class Attachment:
             self._paths[record.path.node().this].add(record)
         for record in graph.gone:
             self._paths[record.path.node().this].discard(record)
-        for record in [*graph.touched, *graph.gone]:
-            paths = self._paths[key := record.path.node().this]
+        changed = [*graph.touched, *graph.gone]
+        for record in changed:
+            node = record.path.node()
+            paths = self._paths[node.this]
             if not paths:
-                del self._paths[key]
+                del self._paths[node.this]
             # A flag also hides a node's children, so a mere group is left to theirs.
-            is_group = not record.path.node().is_geom_node() and any(
-                each.children for each in paths
+            is_group = not node.is_geom_node() and any(each.children for each in paths)
+            is_needed = any(
+                each.is_shown and (each.id is None or each.id in self._kept or each.children)
+                for each in paths
             )
-            if (
-                not paths
-                or is_group
-                or any(
-                    each.is_shown and (each.id is None or each.id in self._kept or each.children)
-                    for each in paths
-                )
-            ):
+            if is_needed or is_group or not paths:
                 record.path.show(self._bit)
             else:
                 record.path.hide(self._bit)
-        graph.settle([*graph.touched, *graph.gone])
+        graph.settle(changed)
         graph.touched.clear()
         graph.gone.clear()
 
@@ -135,7 +147,7 @@ class Attachment:
         projection = np.array(lens.get_projection_mat(), float).T
         if not lens.is_linear() or np.linalg.det(view) <= 0:
             return []
-        for region in self._camera.node().display_regions:
+        for region in node.display_regions:
             if not region.is_active():
                 continue
             if (

@@ -21,7 +21,18 @@ _MOST_SCENES = 32
 
 
 def attach(renderer: Any) -> "Attachment":
-    """From now on, the `pygfx.WgpuRenderer` draws the same pictures with fewer objects."""
+    """From now on, the renderer draws the same pictures with fewer objects.
+
+    Parameters
+    ----------
+    renderer
+        A `pygfx.WgpuRenderer`, of pygfx 0.17.
+
+    Returns
+    -------
+    Attachment
+        The one that the renderer has already, if any.
+    """
     gfx = _checks.optional("pygfx", "viscull[view]")
     require_version("pygfx", _SERIES)
     if not isinstance(renderer, gfx.WgpuRenderer):
@@ -32,26 +43,32 @@ def attach(renderer: Any) -> "Attachment":
 
 
 class Attachment:
-    """What `attach` gives."""
+    """The culling of one renderer. Only `attach` makes one."""
 
     def __init__(self, renderer: Any) -> None:
         from pygfx.renderers.wgpu.engine import renderer as engine
         from pygfx.resources import Resource
 
-        self._renderer, self._engine, self._plain_render = renderer, engine, renderer.render
+        self._renderer, self._engine = renderer, engine
+        self._plain_render = renderer.render
         self._flat_type = type("CulledScene", (_Filter, engine.FlatScene), {})
         self._worlds: dict[Any, Any] = {}  # by scene, the latest last
         self._visible: Visible | None = None
         # Every change to a buffer raises one counter, as does rendering itself.
-        self._resource, self._last_revision, self._edition = Resource, 0, 0
+        self._resource = Resource
+        self._last_revision = self._edition = 0
         renderer.render = self._render
 
     @property
     def stats(self) -> Stats | None:
-        """Of the last scene that had anything to cull. Each instance counts as an object."""
+        """The counts of the last scene that had anything to cull. None before the first.
+
+        Each instance counts as an object.
+        """
         return self._visible.stats if self._visible else None
 
     def detach(self) -> None:
+        """Stops culling. A second call does nothing."""
         if self._renderer.render == self._render:
             self._renderer.render = self._plain_render
         self._worlds.clear()
@@ -64,7 +81,8 @@ class Attachment:
                 self._engine.FlatScene = plain
                 flat: Any = object.__new__(self._flat_type)
                 flat.world, flat.mask = self._cull(scene, camera, rect)
-                flat.afterwards, flat.queue = afterwards, self._renderer.device.queue
+                flat.afterwards = afterwards
+                flat.queue = self._renderer.device.queue
                 flat.__init__(*arguments)
                 return flat
 
@@ -95,10 +113,8 @@ class Attachment:
             size = [int(side * ratio + 0.4999) for side in rect[2:]]
         view, projection = camera.view_matrix, camera.projection_matrix
         # In a mirrored picture, pygfx and viscull may differ on which side is the front.
-        if (
-            np.linalg.det(view) <= 0
-            or min(projection[0, 0], projection[1, 1], -projection[2, 2]) <= 0
-        ):
+        least_scale = min(projection[0, 0], projection[1, 1], -projection[2, 2])
+        if np.linalg.det(view) <= 0 or least_scale <= 0:
             return None
         return camera_or_none(view, projection, size, (0, 1))
 
@@ -114,7 +130,8 @@ class _Filter:
     _wobject_wrappers: list[Any]
 
     def _iter_scene(self, root: Any, group_order: int = 0) -> Iterator[tuple[Any, int]]:
-        world, is_kept = self.world, np.ones(len(self.world.objects), bool)
+        world = self.world
+        is_kept = np.ones(len(world.objects), bool)
         self._only_casting: set[Any] = set()
         self._partial: dict[Any, NDArray[np.bool_]] = {}
         if self.mask is not None:

@@ -13,10 +13,18 @@ __all__ = ["to_scene"]
 
 
 def to_scene(source: Any, *, two_sided: bool | None = None, up: Axis = "y") -> Scene:
-    """One object for each node that has geometry, named after it, of a `trimesh.Scene` or a mesh.
+    """A scene with one object for each node that has geometry, named after it.
 
     What may be transparent hides nothing. Paths and point clouds are known by their bounds.
-    `two_sided` is as for `Mesh`.
+
+    Parameters
+    ----------
+    source
+        A `trimesh.Scene` or a `trimesh.Trimesh`. Later changes to it are not followed.
+    two_sided
+        As for `Mesh`.
+    up
+        Becomes `Scene.up`. Nothing is rotated.
     """
     trimesh = _checks.optional("trimesh", "trimesh")
     if not isinstance(source, trimesh.Scene | trimesh.Trimesh):
