@@ -21,7 +21,7 @@ class FaceCuller:
     Parameters
     ----------
     vertices, triangles
-        As for `Mesh`, but in the world.
+        (n, 3) positions in the world, and (m, 3) indices into them. A triangle's number is its id.
     clusters
         First drops whole clusters of 32 triangles whose normals all face away. Each such test
         counts as one plane test.
@@ -38,8 +38,10 @@ class FaceCuller:
         self._cones = _Cones(corners, self._normals) if is_clustered else None
 
     def cull(self, camera: Camera) -> Result:
+        """The triangles whose fronts face the camera, whether or not they are in its frustum."""
         _checks.instance("camera", camera, Camera)
-        tried, groups, tests = np.arange(len(self._points)), np.empty(0, np.intp), 0
+        tried = np.arange(len(self._points))
+        groups, tests = np.empty(0, np.intp), 0
         if self._cones:
             may_face = self._cones.may_face(camera)
             tried = np.flatnonzero(may_face[self._cones.cluster_of])

@@ -15,7 +15,7 @@ from viscull.classic._volumes import Boxes, Indices, OrientedBoxes, Spheres, che
 
 
 class FrustumCuller:
-    """Frustum culling by any mix of the published techniques. None drops what is in view.
+    """Frustum culling by any mix of the published techniques. No mix drops what is in view.
 
     Parameters
     ----------
@@ -79,8 +79,12 @@ class FrustumCuller:
         self._turn = threading.Lock()
 
     def cull(self, camera: Camera) -> Result:
-        """The coherent techniques learn from one call for the next."""
-        frustum, tree = Frustum(_checks.instance("camera", camera, Camera)), self._tree
+        """The nodes that may be in the camera's frustum.
+
+        The coherent techniques learn from one call for the next.
+        """
+        frustum = Frustum(_checks.instance("camera", camera, Camera))
+        tree = self._tree
         nodes, planes = tree.roots, np.full(len(tree.roots), frustum.real_planes)
         levels, plane_tests = [nodes[:0]], 0
         with self._turn:

@@ -11,9 +11,17 @@ _BRANCHING = 4
 
 
 def make_parents(volumes: Boxes | OrientedBoxes | Spheres) -> Indices:
-    """`parents` for `FrustumCuller` that gather the volumes in fours, by cuts at medians."""
+    """`parents` for `FrustumCuller` that gather the volumes in fours, by cuts at medians.
+
+    Returns
+    -------
+    ndarray
+        Integers: an entry for each volume, and then one for each group. The root's is -1.
+    """
     order = compact_order(checked(volumes)._centers, _BRANCHING)
-    places, levels, first_above = np.argsort(order), [], len(order)
+    places = np.argsort(order)
+    first_above = len(order)
+    levels = []
     while len(places) > 1:
         levels.append(first_above + places // _BRANCHING)
         places = np.arange(-(-len(places) // _BRANCHING))
@@ -77,7 +85,7 @@ class Hierarchy:
         return self._by_parent[np.arange(len(places)) + shifts[places]], places
 
     def _enclose_children(self) -> Indices:
-        """Returns the nodes whose volumes that changed."""
+        """Returns the nodes whose volumes had to change."""
         levels = [self.roots]
         while len(levels[-1]):
             levels.append(self.children(levels[-1])[0])

@@ -15,11 +15,15 @@ _PATHS = ("T0", "T1", "T2", "T3")
 
 
 class PlantCuller:
-    """Culls boxes on a terrain one by one. **With one ray, T2 and T3 can drop a visible plant**,
-    as its side may show past a hill while the middle of its top does not.
+    """Culls boxes on a terrain one by one.
+
+    **With one ray, T2 and T3 can drop a visible plant**, as its side may show past a hill while the
+    middle of its top does not.
 
     Parameters
     ----------
+    terrain
+        The ground that hides them.
     lo, hi
         The plants' boxes, (n, 3) each. A plant's number is its id.
     path
@@ -28,7 +32,9 @@ class PlantCuller:
         - "T2": T1, and one ray to the plant's top, compared with the ground at `samples` points.
         - "T3": T1, and the same ray through a pyramid of maximum heights, down to the triangles.
     max_distance
-        From the eye to the nearest point of a box. It drops visible plants too.
+        In the world's units, from the eye to a box's nearest point. It drops visible plants too.
+    samples
+        The number of points on each of T2's rays.
     """
 
     def __init__(
@@ -52,6 +58,7 @@ class PlantCuller:
         )
 
     def cull(self, camera: Camera) -> Result:
+        """The plants that the path keeps, with the `plane_tests` and `samples` that it took."""
         view = _checks.instance("camera", camera, Camera)._view
         ids, plane_tests, samples = self._field.cull_plants(view, self._boxes, *self._options)
         return Result(ids=ids, groups=ids[:0], plane_tests=plane_tests, samples=samples)

@@ -17,8 +17,10 @@ class TwoPassCuller:
 
     Parameters
     ----------
+    scene
+        It is read afresh at each `cull`.
     occluder_pixels
-        An occluder is drawn if the longer side of its rectangle is at least this.
+        An occluder is drawn if the longer side of its rectangle is at least this many pixels.
     buffer
         "full" has a depth for each pixel, and is queried by the farthest of each 8 x 8. "masked" is
         `Culler`'s, for a comparison in which nothing else differs.
@@ -44,6 +46,10 @@ class TwoPassCuller:
         self._native = _core.TwoPass(buffer == "masked", query == "box", size)
 
     def cull(self, camera: Camera) -> Result:
+        """The objects that may be visible.
+
+        `Result.milliseconds` has "clear", "frustum", "rasterize", "hierarchy" and "queries".
+        """
         view = _checks.instance("camera", camera, Camera)._view
         ids, plane_tests, times = self._native.cull(self._scene, view)
         stages = dict(zip(_STAGES, times, strict=True))

@@ -118,17 +118,16 @@ def babylon(trial: Trial, places: Indices, *, center_first: bool, corners: bool)
 def clay(trial: Trial, places: Indices) -> None:
     """The volume's box in view space, against the frustum's box and then the image's range."""
     frustum, axes = trial.frustum, trial.frustum.axes
-    middles, halves = (
-        trial.centers[places] @ axes.T,
-        trial.volumes._extents(trial.nodes[places], axes),
-    )
+    middles = trial.centers[places] @ axes.T
+    halves = trial.volumes._extents(trial.nodes[places], axes)
     least, greatest = _view_box(frustum)
     lo, hi = np.maximum(middles - halves, least), np.minimum(middles + halves, greatest)
     overlaps = (lo <= hi).all(axis=1)
     trial.reject(places[~overlaps], NO_PLANE)
 
     # The range is checked before the division by depth, which a box round the eye would upset.
-    sides, lo, hi = frustum.normals[:4] @ axes.T, lo[overlaps], hi[overlaps]
+    sides = frustum.normals[:4] @ axes.T
+    lo, hi = lo[overlaps], hi[overlaps]
     farthest = hi @ sides.clip(min=0).T + lo @ sides.clip(max=0).T + frustum.constants[:4]
     trial.reject(places[overlaps][(farthest < 0).any(axis=1)], NO_PLANE)
     trial.plane_tests += 3 * len(places) + 4 * len(farthest)

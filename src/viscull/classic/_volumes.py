@@ -78,7 +78,13 @@ class Volumes(ABC):
 
 
 class Boxes(Volumes):
-    """Boxes along the world's axes, from their least and greatest corners, (n, 3) each."""
+    """Boxes along the world's axes, for `FrustumCuller`.
+
+    Parameters
+    ----------
+    lo, hi
+        Their least and greatest corners, (n, 3) each.
+    """
 
     def __init__(self, lo: ArrayLike, hi: ArrayLike) -> None:
         least, greatest = _checks.boxes(lo, hi)
@@ -101,9 +107,14 @@ class Boxes(Volumes):
 
 
 class OrientedBoxes(Volumes):
-    """Boxes in their objects' own spaces, and the transforms that take them to the world.
+    """Boxes in their objects' own spaces, for `FrustumCuller`.
 
-    Give one box, (3,) each, or (n, 3); and one transform, (4, 4), or (n, 4, 4).
+    Parameters
+    ----------
+    lo, hi
+        Their least and greatest corners: (n, 3) each, or (3,) for one box that all share.
+    transforms
+        Affine, from those spaces to the world: (n, 4, 4), or (4, 4) for one that all share.
     """
 
     def __init__(self, lo: ArrayLike, hi: ArrayLike, transforms: ArrayLike) -> None:
@@ -133,7 +144,15 @@ class OrientedBoxes(Volumes):
 
 
 class Spheres(Volumes):
-    """Spheres, from (n, 3) centres and one radius for all or one for each."""
+    """Spheres in the world, for `FrustumCuller`.
+
+    Parameters
+    ----------
+    centers
+        (n, 3).
+    radii
+        (n,), or one for all.
+    """
 
     def __init__(self, centers: ArrayLike, radii: ArrayLike) -> None:
         self._centers, self._radii = _checks.centers_and_radii(centers, radii)
