@@ -24,9 +24,10 @@ def house_shape():
     outline = [(-2, -2), (2, -2), (2, 2.5), (0, 4.2), (-2, 2.5)]
     vertices = [(x, y, z) for y in (-3, 3) for x, z in outline]
     ends = [(0, n, n + 1) for n in (1, 2, 3)] + [(5, n + 1, n) for n in (6, 7, 8)]
-    sides = [
-        each for a in range(5) for b in [(a + 1) % 5] for each in [(a, a + 5, b + 5), (a, b + 5, b)]
-    ]
+    sides = []
+    for a in range(5):
+        b = (a + 1) % 5
+        sides += [(a, a + 5, b + 5), (a, b + 5, b)]
     return np.array(vertices), np.array(ends + sides)
 
 
@@ -91,7 +92,8 @@ class Renderer:
         self.vertices = upload(np.vstack(vertices, dtype=np.float32), BUFFER.VERTEX)
         self.indices = upload(np.vstack(triangles).astype(np.uint32), BUFFER.INDEX)
         self.all_ids = upload(world.scene.ids, BUFFER.VERTEX)
-        self.ranges, first, base = {None: (BLADE_VERTICES, 0, 0)}, 0, 0
+        self.ranges = {None: (BLADE_VERTICES, 0, 0)}
+        first = base = 0
         for shape, (points, faces) in world.shapes.items():
             self.ranges[shape] = faces.size, first, base
             first, base = first + faces.size, base + len(points)
@@ -140,9 +142,8 @@ class Renderer:
             },
         )
         entries = [{"binding": n, "resource": {"buffer": each}} for n, each in enumerate(buffers)]
-        return pipeline, self.device.create_bind_group(
-            layout=pipeline.get_bind_group_layout(0), entries=entries
-        )
+        layout = pipeline.get_bind_group_layout(0)
+        return pipeline, self.device.create_bind_group(layout=layout, entries=entries)
 
     def record_bundle(self, draws):
         """None stands for everything, by plain draws."""
@@ -197,10 +198,10 @@ class Renderer:
         self.device.queue.write_buffer(self.matrix, 0, matrix.T.astype(np.float32, order="C"))
         encoder = self.device.create_command_encoder()
         if culls:
-            self.draw(encoder, self.culler.first_pass(encoder, camera), "clear")
-            self.draw(
-                encoder, self.culler.second_pass(encoder, self.depth, reversed_depth=True), "load"
-            )
+            seen_before = self.culler.first_pass(encoder, camera)
+            self.draw(encoder, seen_before, "clear")
+            newly_seen = self.culler.second_pass(encoder, self.depth, reversed_depth=True)
+            self.draw(encoder, newly_seen, "load")
         else:
             self.draw(encoder, None, "clear")
         self.device.queue.submit([encoder.finish()])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from viscull import Camera, Culler, Visible, classic
+from viscull import Camera, Culler, classic
 from viscull._checks import Floats, Ids
 from viscull.app._meadow_demo import BILLBOARDS_TO
 from viscull.app.viewer._worlds import World
@@ -50,6 +50,8 @@ _STAGES = {
     "horizon": "behind the horizon",
     "occlusion": "hidden",
 }
+# By path: what it drops that the one before keeps.
+_PLANT_STAGES = "too far", "outside the view", "its ray is blocked", "its ray is blocked"
 _EYE_HEIGHT, _TURN_RATE = 1.7, 1.5
 
 
@@ -64,10 +66,8 @@ class Model:
     def __init__(self, world: World, size: tuple[int, int]) -> None:
         self.world, self.size = world, size
         self.path = "default"
-        self.is_on = dict.fromkeys(_SWITCHES.values(), False) | {
-            "occlusion": True,
-            "horizon": True,
-            "inset": True,
+        self.is_on = {
+            name: name in ("occlusion", "horizon", "inset") for name in _SWITCHES.values()
         }
         self.frozen: Camera | None = None
         self.notice = ""
@@ -82,9 +82,11 @@ class Model:
         self.go_to(next(iter(world.poses)))
 
     def go_to(self, place: str) -> None:
-        self.place, (eye, way) = place, self.world.poses[place]
+        self.place = place
+        eye, way = self.world.poses[place]
         x, y, rise = self._axes @ way
-        self.eye, self._yaw, self._pitch = eye.copy(), math.atan2(y, x), 0.0
+        self.eye = eye.copy()
+        self._yaw, self._pitch = math.atan2(y, x), 0.0
         self.turn(0, math.atan2(rise, math.hypot(x, y)))
 
     def press(self, key: str) -> None:
@@ -102,37 +104,30 @@ class Model:
             places = list(self.world.poses)
             self.go_to(places[(places.index(self.place) + 1) % len(places)])
         if key == "l":
-            ids = (
-                np.arange(len(self.world.meadow.lo)) if self.world.meadow else self.world.scene.ids
-            )
+            meadow = self.world.meadow
+            ids = np.arange(len(meadow.lo)) if meadow else self.world.scene.ids
             self.world.scene.set_limits(ids, max_distance=self._max_distance)
 
     def turn(self, left: float, up: float) -> None:
-        self._yaw, self._pitch = self._yaw + left, float(np.clip(self._pitch + up, -1.55, 1.55))
+        self._yaw += left
+        self._pitch = float(np.clip(self._pitch + up, -1.55, 1.55))
 
     def advance(self, held: set[str], seconds: float) -> None:
         def axis(more: str, less: str) -> int:
             return (more in held) - (less in held)
 
-        self.turn(
-            *(
-                _TURN_RATE * seconds * axis(f"arrow{a}", f"arrow{b}")
-                for a, b in [("left", "right"), ("up", "down")]
-            )
-        )
+        angle = _TURN_RATE * seconds
+        self.turn(angle * axis("arrowleft", "arrowright"), angle * axis("arrowup", "arrowdown"))
         walks = self.is_on["walks"]
         ahead = self._heading(0 if walks else self._pitch)
         step = axis("w", "s") * ahead + axis("a", "d") * np.cross(self._axes[2], self._heading(0))
         step += axis("e", "q") * self._axes[2] * (not walks)
-        speed = (min(5, self.reach / 10) if walks else self.reach / 25) * (
-            5 if "shift" in held else 1
-        )
+        speed = min(5, self.reach / 10) if walks else self.reach / 25
+        if "shift" in held:
+            speed *= 5
         self.eye += step * speed * seconds
-        if (
-            walks
-            and self.world.terrain
-            and np.isfinite(ground := self.world.terrain.height_at(self.eye))
-        ):
+        terrain = self.world.terrain
+        if walks and terrain and np.isfinite(ground := terrain.height_at(self.eye)):
             self.eye[self._up] = ground + _EYE_HEIGHT
 
     def _heading(self, pitch: float) -> Floats:
@@ -171,24 +166,15 @@ class Model:
         }
 
     def cull(self) -> Frame:
-        camera, occlusion, horizon = (
-            self.frozen or self.camera(),
-            self.is_on["occlusion"],
-            self.is_on["horizon"],
-        )
+        camera = self.frozen or self.camera()
+        occlusion, horizon = self.is_on["occlusion"], self.is_on["horizon"]
         if self.path in _PLANT_PATHS:
-            return self._cull_plants(
-                camera,
-                _PLANT_PATHS.index(self.path)
-                if occlusion
-                else min(_PLANT_PATHS.index(self.path), 1),
-            )
-        culler = (
-            self._gpu_cullers[horizon]
-            if self.path == "GPU" and occlusion
-            else self.culler(occlusion, horizon)
-        )
-        visible: Visible = culler.cull(camera)
+            number = _PLANT_PATHS.index(self.path)
+            return self._cull_plants(camera, number if occlusion else min(number, 1))
+        if self.path == "GPU" and occlusion:
+            visible = self._gpu_cullers[horizon].cull(camera)
+        else:
+            visible = self.culler(occlusion, horizon).cull(camera)
         counts = {label: getattr(visible.stats, stage) for stage, label in _STAGES.items()}
         return Frame(visible.ids, counts, visible.stats.milliseconds)
 
@@ -209,9 +195,7 @@ class Model:
             start = time.perf_counter()
             ids = self._plant_cullers[key].cull(camera).ids
             seconds = time.perf_counter() - start
-            dropped[("too far", "outside the view", "its ray is blocked")[min(number, 2)]], left = (
-                left - len(ids),
-                len(ids),
-            )
+            dropped[_PLANT_STAGES[number]] = left - len(ids)
+            left = len(ids)
         ground = np.arange(len(meadow.lo), self.world.scene.id_limit, dtype=np.uint32)
         return Frame(np.concatenate([ids, ground]), dropped, 1000 * seconds)

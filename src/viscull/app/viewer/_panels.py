@@ -22,19 +22,15 @@ def _panel(width: int, height: int) -> tuple[Image.Image, ImageDraw.ImageDraw]:
 
 def figures(model: Model, frame: Frame, frame_ms: float) -> Image.Image:
     total, is_on = max(len(model.world.scene), 1), model.is_on
-    counts = {label: count for label, count in frame.dropped.items() if count} | {
-        "drawn": len(frame.ids)
-    }
+    counts = {label: count for label, count in frame.dropped.items() if count}
+    counts["drawn"] = len(frame.ids)
     notes = [f"{name} off" for name in ("occlusion", "horizon") if not is_on[name]]
-    notes += [
-        text
-        for text, applies in [
-            (f"limit {model.limit:.0f}", is_on["limit"]),
-            ("frozen", model.frozen),
-            ("walking", is_on["walks"]),
-        ]
-        if applies
-    ]
+    if is_on["limit"]:
+        notes.append(f"limit {model.limit:.0f}")
+    if model.frozen:
+        notes.append("frozen")
+    if is_on["walks"]:
+        notes.append("walking")
     rows = [
         (f"{printable(model.world.title):.16}, {model.place}", f"{model.path} path"),
         *((label, f"{count:,}") for label, count in counts.items()),

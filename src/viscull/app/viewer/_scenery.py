@@ -51,12 +51,11 @@ def make_scenery(world: World) -> Scenery:
     scene, random = world.scene, np.random.default_rng(0)
     if scene._triangle_count > _MOST_TRIANGLES:
         raise ValueError(f"the viewer takes at most {_MOST_TRIANGLES:,} triangles")
-    boxes, kinds, up = scene._native.boxes(), scene._native.kinds(), "xyz".index(scene.up)
+    boxes, kinds = scene._native.boxes(), scene._native.kinds()
+    up = "xyz".index(scene.up)
     has_faces = scene._native.triangle_counts() > 0
-    solid, plants = (
-        np.flatnonzero(has_faces),
-        np.flatnonzero(~has_faces & (kinds > 0) & np.isfinite(boxes).all(axis=(1, 2))),
-    )
+    solid = np.flatnonzero(has_faces)
+    plants = np.flatnonzero(~has_faces & (kinds > 0) & np.isfinite(boxes).all(axis=(1, 2)))
     faces = [_drawn_faces(scene, id_) for id_ in solid.tolist()]
     spires = (
         boxes[plants, None, :1]
@@ -64,10 +63,8 @@ def make_scenery(world: World) -> Scenery:
     )
     corners = np.concatenate([*faces, spires.reshape(-1, 3, 3)])
 
-    order, sizes = (
-        np.concatenate([solid, plants]),
-        np.array([*map(len, faces), *[4] * len(plants)], np.intp),
-    )
+    order = np.concatenate([solid, plants])
+    sizes = np.array([*map(len, faces), *[len(_SPIRE)] * len(plants)], np.intp)
     starts, counts = np.zeros((2, scene.id_limit), np.intp)
     starts[order], counts[order] = sizes.cumsum() - sizes, sizes
     paints = np.vstack(

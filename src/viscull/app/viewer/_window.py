@@ -41,26 +41,21 @@ class _Overlay:
 
 
 class _Lines:
-    def __init__(self, scene: Any, count: int, colour: str, **options: Any) -> None:
+    def __init__(self, scene: Any, count: int, colour: str) -> None:
         self._points = gfx.Buffer(np.zeros((count, 3), np.float32))
-        self.material = material = gfx.LineThinSegmentMaterial(
-            color=colour, alpha_mode="blend", **options
+        self.material = gfx.LineThinSegmentMaterial(
+            color=colour, alpha_mode="blend", depth_test=False
         )
-        scene.add(gfx.Line(gfx.Geometry(positions=self._points), material))
+        scene.add(gfx.Line(gfx.Geometry(positions=self._points), self.material))
 
     def show(self, points: Any) -> None:
-        self._points.data[: len(points)] = points
-        self._points.update_range(0, max(len(points), 1))
-        self._points.draw_range = 0, len(points)
+        _draw_only(self._points, points)
 
 
 class Window:
     def __init__(self, model: Model, canvas: Any) -> None:
-        self.model, self.canvas, self._scenery = (
-            model,
-            canvas,
-            (scenery := make_scenery(model.world)),
-        )
+        self.model, self.canvas = model, canvas
+        self._scenery = scenery = make_scenery(model.world)
         self._renderer = gfx.WgpuRenderer(canvas, pixel_scale=1)
         self._scene, self._screen = gfx.Scene(), gfx.Scene()
         self._scene.add(gfx.Background.from_color("#dfe9f2", "#7fb0e0"))
@@ -70,13 +65,10 @@ class Window:
             np.vstack([each.reshape(-1, 3), spare]) for each in (scenery.corners, scenery.colours)
         )
         material = gfx.MeshBasicMaterial(color_mode="vertex", side="front", alpha_mode="solid")
-        self._scene.add(
-            gfx.Mesh(
-                gfx.Geometry(positions=positions, colors=colours, indices=self._indices), material
-            )
-        )
-        self._wireframes = _Lines(self._scene, 24 * _MOST_WIREFRAMES, "#ff4638a0", depth_test=False)
-        self._frustum = _Lines(self._scene, 16, "#ffd45c", depth_test=False)
+        geometry = gfx.Geometry(positions=positions, colors=colours, indices=self._indices)
+        self._scene.add(gfx.Mesh(geometry, material))
+        self._wireframes = _Lines(self._scene, 24 * _MOST_WIREFRAMES, "#ff4638a0")
+        self._frustum = _Lines(self._scene, 16, "#ffd45c")
         self._figures, self._inset, self._keys = (_Overlay(self._screen) for _ in range(3))
         self._camera = gfx.PerspectiveCamera(FOV, maintain_aspect=False)
         self._held: set[str] = set()
@@ -97,14 +89,11 @@ class Window:
             self.model.press(key)
 
     def _on_pointer(self, event: dict[str, Any]) -> None:
-        if self._pointer and event["event_type"] == "pointer_move":
-            self.model.turn(
-                *(_RADIANS_PER_PIXEL * np.subtract(self._pointer, (event["x"], event["y"])))
-            )
-        is_down = event["event_type"] == "pointer_down" or (
-            self._pointer and event["event_type"] != "pointer_up"
-        )
-        self._pointer = (event["x"], event["y"]) if is_down else None
+        kind, place = event["event_type"], (event["x"], event["y"])
+        if self._pointer and kind == "pointer_move":
+            self.model.turn(*(_RADIANS_PER_PIXEL * np.subtract(self._pointer, place)))
+        is_down = kind == "pointer_down" or (self._pointer and kind != "pointer_up")
+        self._pointer = place if is_down else None
 
     def draw(self) -> None:
         model, scenery, start = self.model, self._scenery, time.perf_counter()
@@ -117,25 +106,17 @@ class Window:
         culling = model.frozen or camera
 
         triangles = scenery.triangles_of(frame.ids)
-        self._indices.data[: len(triangles)] = 3 * triangles[:, None] + np.arange(3)
-        self._indices.update_range(0, max(len(triangles), 1))
-        self._indices.draw_range = 0, len(triangles)
+        _draw_only(self._indices, 3 * triangles[:, None] + np.arange(3))
         # From the culling camera itself, they would all be hidden.
         self._wireframes.material.depth_test = model.frozen not in (None, camera)
         self._wireframes.show(scenery.edges_of(self._culled(frame.ids, culling)))
-        self._frustum.show(
-            _edges_of(culling, model.reach / 2) - scenery.origin
-            if model.frozen
-            else np.zeros((0, 3))
-        )
+        edges = _edges_of(culling, model.reach / 2) if model.frozen else np.zeros((0, 3))
+        self._frustum.show(edges - scenery.origin)
 
         size = self._renderer.logical_size
         self._figures.show(_panels.figures(model, frame, self._frame_ms), (0, 1), size)
-        self._inset.show(
-            _panels.inset(model.culler()._depth(culling)) if model.is_on["inset"] else None,
-            (1, 1),
-            size,
-        )
+        inset = _panels.inset(model.culler()._depth(culling)) if model.is_on["inset"] else None
+        self._inset.show(inset, (1, 1), size)
         self._keys.show(_panels.keys() if model.is_on["help"] else None, (0, 0), size)
         self._aim(camera)
         self._renderer.render(self._scene, self._camera, flush=False)
@@ -158,10 +139,15 @@ class Window:
             return np.zeros(0, np.intp)
         ids = np.setdiff1d(self.model.culler(occlusion=False).cull(camera).ids, kept)
         lo, hi = self._scenery.boxes[ids].swapaxes(0, 1)
-        sizes = np.linalg.norm(hi - lo, axis=1) / (
-            np.linalg.norm((lo + hi) / 2 - camera.eye, axis=1) + 1e-30
-        )
+        distances = np.linalg.norm((lo + hi) / 2 - camera.eye, axis=1)
+        sizes = np.linalg.norm(hi - lo, axis=1) / (distances + 1e-30)
         return ids[np.argsort(-sizes)[:_MOST_WIREFRAMES]]
+
+
+def _draw_only(buffer: Any, rows: Any) -> None:
+    buffer.data[: len(rows)] = rows
+    buffer.update_range(0, max(len(rows), 1))
+    buffer.draw_range = 0, len(rows)
 
 
 def _edges_of(camera: Camera, depth: float) -> Any:
@@ -171,6 +157,5 @@ def _edges_of(camera: Camera, depth: float) -> Any:
     corners = np.array(
         [np.linalg.solve([rows[a], rows[b], camera.forward], (0, 0, depth)) for a, b in sides]
     )
-    return camera.eye + np.stack(
-        [0 * corners, corners, corners, np.roll(corners, 1, axis=0)], axis=1
-    ).reshape(-1, 3)
+    ends = np.stack([0 * corners, corners, corners, np.roll(corners, 1, axis=0)], axis=1)
+    return camera.eye + ends.reshape(-1, 3)
