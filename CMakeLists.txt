@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.26)
+# std::atomic::wait needs this.
+if(NOT DEFINED ENV{MACOSX_DEPLOYMENT_TARGET})
+  set(CMAKE_OSX_DEPLOYMENT_TARGET 11.0 CACHE STRING "")
+endif()
 project(viscull LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -13,7 +17,10 @@ find_package(Threads REQUIRED)
 
 add_library(viscull_headers INTERFACE)
 target_include_directories(viscull_headers INTERFACE cpp)
-if(NOT MSVC)
+if(MSVC)
+  # Without that definition, a mutex crashes where an older runtime has been loaded first.
+  target_compile_options(viscull_headers INTERFACE /utf-8 /D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR)
+else()
   target_compile_options(viscull_headers INTERFACE -Wall -fno-math-errno)
 endif()
 

@@ -7,6 +7,8 @@ import trimesh
 
 from benchmarks.model import Lens, Model
 
+CUBE, _BALL = trimesh.creation.box(), trimesh.creation.icosphere(2, 2)
+
 
 def _soup(random):
     count = random.integers(1, 40)
@@ -44,12 +46,8 @@ def _floor(random):
 
 
 def _solid(random):
-    mesh = (
-        trimesh.creation.box(random.uniform(0.2, 6, 3))
-        if random.random() < 0.7
-        else trimesh.creation.icosphere(2, 2)
-    )
-    return np.array(mesh.vertices), np.array(mesh.faces)
+    mesh, size = (CUBE, random.uniform(0.2, 6, 3)) if random.random() < 0.7 else (_BALL, 1)
+    return np.array(mesh.vertices) * size, np.array(mesh.faces)
 
 
 def _speck(random):
@@ -96,33 +94,51 @@ def random_lens(random, aligned, size=None):
     return dataclasses.replace(lens, **changes)
 
 
-def random_case(seed, size=None):
-    """Models and a lens, at any scale, and perhaps millions of metres from the origin."""
-    random = np.random.default_rng(seed)
-    aligned = random.random() < 0.3
-    scale = random.choice([1, 1, 1, 2.0**-10, 2.0**10])
-    offset = random.choice([0, 0, 1]) * scale * np.array([4.2e6, -6.9e5, 5.3e6])
-    models = []
-    for _ in range(random.integers(1, 14)):
+class Setting:
+    """A scale, and a place that may be millions of metres from the origin."""
+
+    def __init__(self, seed):
+        self.random = random = np.random.default_rng(seed)
+        self.aligned = random.random() < 0.3
+        self.scale = random.choice([1, 1, 1, 2.0**-10, 2.0**10])
+        self.offset = random.choice([0, 0, 1]) * self.scale * np.array([4.2e6, -6.9e5, 5.3e6])
+
+    def transforms(self, count):
+        transforms = _transforms(self.random, count, self.aligned)
+        transforms[:, :3, 3] = transforms[:, :3, 3] * self.scale + self.offset
+        return transforms
+
+    def models(self):
+        return [self._model() for _ in range(self.random.integers(1, 14))]
+
+    def _model(self):
+        random = self.random
         shape = random.choice([_soup, _slivers, _sheet, _sheet, _floor, _solid, _solid, _speck])
         vertices, triangles = shape(random)
-        transforms = _transforms(random, random.integers(1, 30 if shape is _speck else 5), aligned)
-        transforms[:, :3, 3] = transforms[:, :3, 3] * scale + offset
+        transforms = self.transforms(random.integers(1, 30 if shape is _speck else 5))
         two_sided = [True, False, None][random.integers(3)]
-        model = Model(vertices * scale, triangles, two_sided, random.random() < 0.9, transforms)
+        model = Model(
+            vertices * self.scale, triangles, two_sided, random.random() < 0.9, transforms
+        )
         model.occluder = random.random() < 0.95
         if random.random() < 0.3:
             # The offset is in the vertices, as files of a surveyed city have it.
             model.vertices = trimesh.transform_points(model.vertices, transforms[0])
             model.transforms = np.eye(4)[None]
-        models.append(model)
+        return model
 
-    lens = random_lens(random, aligned, size)
-    focal = tuple(np.divide(lens.focal, scale)) if lens.parallel else lens.focal
-    return models, dataclasses.replace(
-        lens,
-        eye=lens.eye * scale + offset,
-        near=lens.near * scale,
-        far=lens.far * scale,
-        focal=focal,
-    )
+    def lens(self, size=None):
+        lens, scale = random_lens(self.random, self.aligned, size), self.scale
+        return dataclasses.replace(
+            lens,
+            eye=lens.eye * scale + self.offset,
+            near=lens.near * scale,
+            far=lens.far * scale,
+            focal=tuple(np.divide(lens.focal, scale)) if lens.parallel else lens.focal,
+        )
+
+
+def random_case(seed, size=None):
+    """Models and a lens."""
+    setting = Setting(seed)
+    return setting.models(), setting.lens(size)

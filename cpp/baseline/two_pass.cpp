@@ -1,6 +1,7 @@
 #include "baseline/two_pass.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <stdexcept>
 #include <utility>
 

@@ -6,7 +6,7 @@
 namespace viscull {
 namespace {
 
-// Rings of points from -z to +z. `at(turn, ring)` takes each a share of a full turn apart.
+// Rings of points from -z to +z. `at(step, ring)` gives each point.
 template <class At>
 Mesh lathed(uint32_t around, uint32_t rings, At at) {
   std::vector<Vec3> vertices;

@@ -14,7 +14,8 @@
 
 namespace viscull::VISCULL_ISA {
 
-extern const Kernels kKernels = {
+// Constant, so that no code of this instruction set runs on import.
+extern constinit const Kernels kKernels = {
     .name = VISCULL_NAME(VISCULL_ISA),
     .walk_frustum = walk_frustum,
     .walk_occlusion = [](const World& world, const Orders& orders,

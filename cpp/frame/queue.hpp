@@ -29,7 +29,7 @@ class DepthQueue {
   VISCULL_INLINE void push(uint32_t child, int bucket) {
     uint64_t& word = filled_[bucket / 64];
     const uint64_t bit = uint64_t(1) << bucket % 64;
-    next(child) = heads_[bucket] | -uint32_t(!(word & bit));
+    next(child) = heads_[bucket] | (0u - !(word & bit));
     heads_[bucket] = child;
     word |= bit;
     filled_words_ |= 1u << bucket / 64;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "frame/edges.hpp"
 #include "support/interrupts.hpp"
@@ -13,8 +14,6 @@ namespace {
 constexpr int kCellColumns = 2, kCellRows = 4;
 // A beam's box is far larger than the beam if it runs aslant, so each is cut into slices by depth.
 constexpr int kSlices = 16;
-
-double length(const Vec3& a) { return std::sqrt(dot(a, a)); }
 
 Box overlap(const Box& a, const Box& b) {
   Box both;

@@ -6,8 +6,6 @@
 namespace viscull {
 namespace {
 
-double length(const Vec3& a) { return std::sqrt(dot(a, a)); }
-
 // Grown by far more than float64 rounds anything here.
 double safe_radius(const View& view, const Sphere& sphere) {
   return sphere.radius + 0x1p-40 * (sphere.radius + length(sphere.center - view.eye));

@@ -78,7 +78,7 @@ VISCULL_NOINLINE void run_jobs(DepthBuffer& buffer, const Polygons& polygons, co
     for (int index = 0; index < count; ++index) {
       const int tile = *job++ >> 4;
       const uint32_t old_slot = slots[tile], is_new = old_slot == 0;
-      const uint32_t slot = old_slot | (used & -is_new);
+      const uint32_t slot = old_slot | (used & (0u - is_new));
       used += is_new;
       Blocks blocks = Blocks::load(pool[old_slot], bounds[tile]);
       blocks.merge<rule>(incoming[index].coverage, incoming[index].nearness);

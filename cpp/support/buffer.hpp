@@ -55,11 +55,6 @@ class Buffer {
   }
 
   VISCULL_INLINE void swap(Buffer& other) noexcept {
-    const auto trade = [](auto& a, auto& b) {
-      const auto kept = a;
-      a = b;
-      b = kept;
-    };
     trade(data_, other.data_);
     trade(size_, other.size_);
     trade(capacity_, other.capacity_);
@@ -77,6 +72,13 @@ class Buffer {
   VISCULL_INLINE T pop() { return data_[--size_]; }
 
  private:
+  template <class Value>
+  static VISCULL_INLINE void trade(Value& a, Value& b) {
+    const Value kept = a;
+    a = b;
+    b = kept;
+  }
+
   T* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "support/inline.hpp"
@@ -37,6 +38,8 @@ VISCULL_INLINE double largest(const Vec3& a) { return greater(greater(a[0], a[1]
 VISCULL_INLINE double dot(const Vec3& a, const Vec3& b) {
   return a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
 }
+
+VISCULL_INLINE double length(const Vec3& a) { return std::sqrt(dot(a, a)); }
 
 VISCULL_INLINE Vec3 cross(const Vec3& a, const Vec3& b) {
   return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};

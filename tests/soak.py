@@ -1,0 +1,175 @@
+"""Holds the promise against many random scenes: `python -m tests.soak --help`. It needs Numba.
+
+Each seed makes some meshes and boxes, and places them afresh for each of its cameras. A plain
+float64 rasterizer finds what shows. If that was dropped, `Truth` applies the promise's tolerances.
+"""
+
+import sys
+from collections import Counter
+
+import numba
+import numpy as np
+import typer
+
+import viscull as vc
+from benchmarks.generated import placed
+from benchmarks.model import Model, build_scene
+from benchmarks.truth import DEPTH_TOLERANCE, Soup, Truth
+from tests.helpers import each_simd
+from tests.random_scenes import CUBE, Setting
+from tests.random_terrains import Landscape
+
+PLACINGS, BOXES = 10, 12
+OPTIONS = [{}, {}, {"merge": "accurate"}, {"budget_ms": 0.02}, {"occlusion": False}, {"threads": 2}]
+_CUBE = np.array(CUBE.vertices), np.array(CUBE.faces)
+
+
+@numba.njit
+def _cross(p, q):
+    return p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
+
+
+@numba.njit
+def _minus(p, q):
+    return p[0] - q[0], p[1] - q[1], p[2] - q[2]
+
+
+@numba.njit(error_model="numpy")
+def _suspects(corners, owners, facts, is_kept, optics, size):
+    """Which objects show, and the pixels of those that were dropped. Corners are about the eye."""
+    fx, fy, cx, cy, near, far, is_parallel, handedness = optics
+    nearest, shows, found = np.full(size[::-1], np.inf), np.zeros(len(is_kept), np.bool_), []
+    for is_hiding in (True, False):
+        for index, owner in enumerate(owners):
+            at = corners[index]
+            a, b, c = (
+                (at[0, 0], at[0, 1], at[0, 2]),
+                (at[1, 0], at[1, 1], at[1, 2]),
+                (at[2, 0], at[2, 1], at[2, 2]),
+            )
+            normal = _cross(_minus(b, a), _minus(c, a))
+            volume = normal[0] * a[0] + normal[1] * a[1] + normal[2] * a[2]
+            facing = np.sign(normal[2] if is_parallel else volume)
+            is_front = facing * handedness < 0
+            hides, is_drawn = facts[0 if is_front else 2, index], is_front or facts[1, index]
+            is_wanted = hides if is_hiding else not (shows[owner] and is_kept[owner])
+            if not (facing and is_drawn and is_wanted and max(a[2], b[2], c[2]) >= near):
+                continue
+            if is_parallel:
+                a, b, c = (a[0], a[1], 1.0), (b[0], b[1], 1.0), (c[0], c[1], 1.0)
+            edges = _cross(a, _minus(b, a)), _cross(b, _minus(c, b)), _cross(c, _minus(a, c))
+            top, bottom = 0.0, size[1] + 0.0
+            if min(a[2], b[2], c[2]) > 0:
+                slopes = a[1] / a[2], b[1] / b[2], c[1] / c[2]
+                top = min(max(min(slopes) * fy + cy - 1, 0), bottom)
+                bottom = min(max(max(slopes) * fy + cy + 1, 0), bottom)
+            for row in range(int(top), int(bottom)):
+                v, left, right = (row + 0.5 - cy) / fy, 0.0, size[0] - 1.0
+                for per_u, per_v, constant in edges:
+                    rest = per_v * v + constant
+                    if per_u * facing > 0:
+                        left = max(left, -rest / per_u * fx + cx - 0.5)
+                    elif per_u:
+                        right = min(right, -rest / per_u * fx + cx - 0.5)
+                    elif rest * facing < 0:
+                        right = -1.0
+                if left > right:
+                    continue
+                for column in range(int(np.ceil(left)), int(right) + 1):
+                    along = normal[0] * (column + 0.5 - cx) / fx + normal[1] * v
+                    depth = (
+                        (volume - along) / normal[2]
+                        if is_parallel
+                        else volume / (along + normal[2])
+                    )
+                    if not near <= depth <= far:
+                        continue
+                    if is_hiding:
+                        nearest[row, column] = min(nearest[row, column], depth)
+                    elif depth <= nearest[row, column] * (1 + DEPTH_TOLERANCE):
+                        shows[owner] = True
+                        if not is_kept[owner]:
+                            found.append((owner, column, row))
+    return shows, found
+
+
+def judge(scene, models, lens, culler):
+    """Counts for one camera. An object is kept only if every instruction set keeps it."""
+    is_kept = np.all([culler.cull(lens.camera).mask for _ in each_simd()], axis=0)
+    soup = Soup(models)
+    optics = (
+        *lens.focal,
+        *lens.center,
+        lens.near,
+        lens.far,
+        lens.parallel,
+        np.linalg.det(lens.rotation),
+    )
+    shows, found = _suspects(
+        ((soup.corners - lens.eye).reshape(-1, 3) @ lens.rotation.T).reshape(-1, 3, 3),
+        soup.owners,
+        np.array([soup.front_hides, soup.back_seen, soup.back_hides]),
+        is_kept,
+        tuple(map(float, optics)),
+        lens.size,
+    )
+    truth, dropped = found and Truth(soup, lens), set()
+    for owner, *pixel in found:
+        if owner not in dropped and truth.surely_shows(owner, np.add(pixel, 0.5)):
+            dropped.add(owner)
+    return Counter(
+        scenes=1,
+        objects=len(scene),
+        visible=int(shows.sum()),
+        kept=int(is_kept.sum()),
+        on_edges=len({owner for owner, *_ in found} - dropped),
+        dropped=len(dropped),
+    )
+
+
+def each_case(seed, **changes):
+    options = OPTIONS[seed % len(OPTIONS)] | changes
+    if seed % 11 == 0:
+        land = Landscape(seed)
+        yield land.scene, land.models, land.lens, vc.Culler(land.scene, **options)
+        return
+    setting = Setting(seed)
+    models, random = setting.models(), setting.random
+    scene = build_scene(models)
+    culler, boxes = vc.Culler(scene, **options), scene.add_boxes(*np.zeros((2, BOXES, 3)))
+    # Those with their place in their vertices stay there.
+    movers = [model for model in models if model.transforms[:, :3, 3].any()]
+    is_mover = np.repeat(
+        [model in movers for model in models], [len(model.transforms) for model in models]
+    )
+    for _ in range(PLACINGS):
+        transforms = setting.transforms(is_mover.sum() + BOXES)
+        scene.move(np.flatnonzero(is_mover), transforms[BOXES:])
+        first = BOXES
+        for model in movers:
+            model.transforms = transforms[first : first + len(model.transforms)]
+            first += len(model.transforms)
+        centers = transforms[:BOXES, :3, 3]
+        sizes = setting.scale * 10 ** random.uniform(-1.5, 0.5, (BOXES, 3))
+        scene.move_boxes(boxes, centers - sizes / 2, centers + sizes / 2)
+        filling = Model(*_CUBE, True, False, placed(centers, sizes))
+        yield scene, [*models, filling], setting.lens(), culler
+
+
+def main(scenes: int = 1_000_000, first_seed: int = 0, buffer_scale: float = 1):
+    """The exit status is 1 if a visible object was dropped, as a buffer scale below 1 does."""
+    totals, seed = Counter(), first_seed
+    while totals["scenes"] < scenes:
+        for placing, case in enumerate(each_case(seed, buffer_scale=buffer_scale)):
+            totals.update(counts := judge(*case))
+            if counts["dropped"]:
+                print(f"seed {seed}, placing {placing}: {counts['dropped']} dropped", flush=True)
+        seed += 1
+        if seed % 2000 == 0:
+            print(dict(totals), file=sys.stderr)
+    print(dict(totals))
+    raise typer.Exit(int(totals["dropped"] > 0))
+
+
+if __name__ == "__main__":
+    typer.run(main)
