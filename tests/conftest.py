@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -36,6 +37,19 @@ def data():
         give_up = pytest.fail if os.environ.get("VISCULL_REQUIRE_DATA") else pytest.skip
         give_up(f"the sample data is not at {DATA}; set VISCULL_DATA")
     return DATA
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes text, bytes or JSON to a file, and gives its path."""
+
+    def save(name, content):
+        text = json.dumps(content) if isinstance(content, dict | list) else content
+        (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+        return path
+
+    return save
 
 
 @pytest.fixture

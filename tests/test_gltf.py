@@ -1,12 +1,12 @@
 import base64
 import json
-import struct
 
 import numpy as np
 import pytest
 import trimesh
 
 import viscull as vc
+from tests.files import Gltf
 from tests.helpers import along_z, kept, wall_corners
 
 
@@ -127,17 +127,8 @@ def test_a_sparse_accessor_replaces_vertices(save):
     assert vc.load(save(root)).bounds.tolist() == [[-20, -20, -20], [20, 20, 5]]
 
 
-def as_glb(root):
-    data = base64.b64decode(root["buffers"][0].pop("uri").partition(",")[2])
-    chunks = b"".join(
-        struct.pack("<I4s", len(body), kind) + body
-        for kind, body in [(b"JSON", json.dumps(root).encode()), (b"BIN\0", data)]
-    )
-    return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
-
-
 def test_a_glb_file_is_read_whole_or_refused(tmp_path):
-    path, data = tmp_path / "scene.GLB", as_glb(document())
+    path, data = tmp_path / "scene.GLB", Gltf().glb()
     path.write_bytes(data)
     assert with_a_ball_behind(path) == [0]
     for length in range(0, len(data), 7):
@@ -150,10 +141,9 @@ def test_a_glb_file_is_read_whole_or_refused(tmp_path):
     ("options", "complaint"),
     [
         ({"extensionsRequired": ["ACME_warp"]}, "ACME_warp"),
-        ({"node": {"extensions": {"EXT_mesh_gpu_instancing": {}}}}, "EXT_mesh_gpu_instancing"),
-        ({"node": {"skin": 0}}, "skin"),
+        ({"extensionsRequired": ["KHR_materials_cloak"]}, "KHR_materials_cloak"),
+        ({"scenes": [], "node": {"children": [0]}}, "its own ancestor"),
         ({"extensions": {"CESIUM_RTC": {}}}, "CESIUM_RTC"),
-        ({"node": {"weights": [0.5]}}, "morph"),
         ({"node": {"children": [0]}}, "its own ancestor"),
         ({"node": {"mesh": -1}}, r"meshes\[-1\] is out of range"),
         ({"node": {"translation": [0, float("nan"), 0]}}, "finite"),
@@ -190,24 +180,6 @@ def test_sample_files_agree_with_trimesh(name, data):
     scene, expected = vc.load(path), trimesh.load_scene(path, process=False)
     np.testing.assert_allclose(scene.bounds, expected.to_mesh().bounds, atol=1e-5)
     assert scene._triangle_count == len(expected.triangles)
-
-
-def test_every_sample_file_loads_or_names_what_it_needs(data):
-    refused = {}
-    for path in (data / "gltf").glob("*/*.gl*"):
-        try:
-            assert len(vc.load(path)) > 0
-        except vc.FormatError as error:
-            refused[path.parent.name] = str(error).split(": ", 1)[1]
-    expected = {
-        "BoxDraco": "KHR_draco_mesh_compression",
-        "meshopt_pirate": "EXT_meshopt_compression",
-        "SimpleInstancing": "EXT_mesh_gpu_instancing",
-        **dict.fromkeys(["MorphPrimitivesTest", "SimpleMorph"], "morph"),
-        **dict.fromkeys(["RiggedFigure", "RiggedSimple", "SimpleSkin", "camera_no_zfar"], "skin"),
-    }
-    assert refused.keys() == expected.keys()
-    assert all(feature in refused[name] for name, feature in expected.items())
 
 
 def test_cameras_are_placed_by_their_nodes(save):

@@ -1,7 +1,6 @@
-"""OBJ, PLY, STL, folders and transforms.json."""
+"""OBJ, PLY, STL, folders and splitting."""
 
-import json
-import struct
+import csv
 
 import numpy as np
 import pytest
@@ -9,7 +8,8 @@ import trimesh
 
 import viscull as vc
 from benchmarks import workloads
-from tests.helpers import along_z, kept, shifted, wall_corners
+from tests.files import ply
+from tests.helpers import along_z, kept, scene_of, wall_corners
 
 WALL = "".join(f"v {x} {y} {z}\n" for x, y, z in wall_corners(5))
 # A C that opens toward +x, round the z axis. A fan from its first corner would cover the opening.
@@ -25,34 +25,11 @@ NOTCHED = [
 ]
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(name, content):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
-
-
 def with_balls_behind(path, **options):
     """Whether a ball on the z axis, and one beside it, are kept."""
     scene = vc.load(path, **options)
     balls = scene.add_spheres([(0, 0, 10), (-10, 0, 10)], 1)
     return vc.Culler(scene).cull(along_z()).mask[balls].tolist()
-
-
-def ply(encoding, vertices, polygons, alpha=None):
-    header = (
-        f"ply\nformat {encoding} 1.0\ncomment end_header follows\nelement vertex {len(vertices)}\n"
-        "property float x\nproperty double y\nproperty float32 z\nproperty uchar alpha\n"
-        f"element face {len(polygons)}\nproperty list uchar int vertex_indices\nend_header\n"
-    )
-    rows = [("fdfB", (*vertex, alpha or 255)) for vertex in vertices]
-    rows += [(f"B{len(polygon)}i", (len(polygon), *polygon)) for polygon in polygons]
-    if encoding == "ascii":
-        return (header + "".join(" ".join(map(str, row)) + "\n" for _, row in rows)).encode()
-    order = "<" if "little" in encoding else ">"
-    return header.encode() + b"".join(struct.pack(order + layout, *row) for layout, row in rows)
 
 
 def test_obj_gives_one_object_per_object_or_group(save):
@@ -211,66 +188,52 @@ def test_a_benchmark_scene_reads_as_trimesh_reads_it(name, file, options, data):
     np.testing.assert_allclose(ours, theirs, rtol=0.03, atol=1)
 
 
-FRAME = {"transform_matrix": np.diag([-1, 1, -1, 1]).tolist()}
+def test_polygons_of_mixed_sizes_keep_the_file_s_order(save):
+    quads = "".join(f"v {x} {y} {z}\n" for x, y, z in wall_corners(5, (1, 2), (0, 1)))
+    text = quads + "v -2 0 5\nv -2 1 5\nv -1 0 5\nf 1 2 3 4\nf 5 6 7\n"
+    image = vc.render(vc.load(save("a.obj", text)), along_z(size=(100, 100)))
+    # The camera has -x on its right.
+    assert set(image.triangles[:, 50:].ravel()) == {-1, 2}
 
 
-@pytest.mark.parametrize(
-    ("root", "options", "same"),
-    [
-        (
-            {"w": 200, "h": 100, "fl_x": 50, "fl_y": 50, "cx": 100, "cy": 50},
-            {},
-            {"size": (200, 100)},
-        ),
-        (
-            {"w": 200.0, "h": 100.0, "fl_x": 50, "k1": 0},
-            {"size": (400, 200), "near": 2},
-            {"size": (400, 200), "near": 2},
-        ),
-        ({"w": 9, "frames": [FRAME | {"w": 200, "h": 100, "fl_x": 50}]}, {}, {"size": (200, 100)}),
-        ({"camera_angle_x": 2 * np.arctan(16 / 9), "fl_x": 7}, {}, {"size": (1920, 1080)}),
-        (
-            {
-                "width": 90,
-                "height": 90,
-                "fl_x": 7,
-                "frames": [FRAME | {"camera_angle_x": np.pi / 2}],
-            },
-            {},
-            {"size": (90, 90)},
-        ),
-        ({"camera_angle_x": np.pi / 2}, {"size": (800, 800)}, {"size": (800, 800)}),
-        (
-            {"camera_angle_x": 2 * np.arctan(2), "camera_angle_y": np.pi / 2},
-            {},
-            {"size": (2160, 1080)},
-        ),
-    ],
-)
-def test_transforms_json_gives_the_camera_that_it_describes(root, options, same, save):
-    (camera,) = vc.load_cameras(
-        save("transforms.json", json.dumps({"frames": [FRAME]} | root)), **options
+def test_every_sample_scene_has_the_counts_that_its_source_gives(data):
+    rows = csv.DictReader((data / "SOURCES.tsv").read_text("utf-8").splitlines(), delimiter="\t")
+    listed = [row for row in rows if row["objects"]]
+    for row in listed:
+        scene = vc.load(data / row["path"])
+        assert len(scene) == int(row["objects"]), row["path"]
+        # Polygons with corners in a line may be cut into more or fewer triangles.
+        slack = 1e-3 if "city.json" in row["path"] else 0
+        assert scene._triangle_count == pytest.approx(int(row["triangles or grid size"]), rel=slack)
+    assert len(listed) > 30
+
+
+def test_the_pieces_of_a_mesh_have_each_triangle_once_with_its_options():
+    ball, random = trimesh.creation.icosphere(3), np.random.default_rng(0)
+    opaque, two_sided = random.random((2, len(ball.faces))) < 0.5
+    mesh = vc.Mesh(np.add(ball.vertices, (0, 0, 3)), ball.faces, two_sided=two_sided, opaque=opaque)
+    pieces = mesh.split(100)
+    assert [len(numbers) for _, numbers in pieces] == [80] * 16
+    assert max(np.ptp(piece.bounds, axis=0).prod() for piece, _ in pieces) < 1
+
+    camera, options = along_z(size=(300, 300)), {"draw_transparent": False}
+    whole = vc.render(scene_of(mesh), camera, **options).triangles
+    image = vc.render(scene_of(*(piece for piece, _ in pieces)), camera, **options)
+    numbers = np.array([numbers for _, numbers in pieces], int)[image.objects, image.triangles]
+    assert np.array_equal(np.where(image.objects < 0, -1, numbers), whole)
+
+
+def test_splitting_keeps_lines_and_leaves_small_meshes_whole(save):
+    text = f"o big\n{WALL}v 0 0 90\nf 1 2 3 4\nl 1 5\no small\nf 1 2 3\n"
+    scene = vc.load(save("a.obj", text), split=1)
+    assert (scene.names, scene.bounds[1, 2]) == (["big/0", "big/1", "big/2", "small"], 90)
+
+
+def test_a_level_that_is_one_mesh_is_culled_once_it_is_split(data):
+    whole, pieces = (vc.load(data / "scenes/zdm2.glb", split=each) for each in (False, True))
+    camera = vc.load_cameras(data / "scenes/zdm2.cameras.json", size=(640, 360))[0]
+    assert (len(whole), len(pieces), whole._triangle_count) == (1, 256, pieces._triangle_count)
+    assert len(kept(pieces, camera)) < 64
+    np.testing.assert_allclose(
+        vc.render(pieces, camera).depth, vc.render(whole, camera).depth, rtol=1e-4
     )
-    np.testing.assert_allclose(camera._key(), along_z(far=np.inf, **same)._key(), atol=1e-9)
-
-
-@pytest.mark.parametrize(
-    ("root", "complaint"),
-    [
-        ({"camera_angle_x": 1, "k1": 0.1}, "distortion"),
-        ({"camera_angle_x": 1, "camera_model": "OPENCV_FISHEYE"}, "OPENCV_FISHEYE"),
-        ({"fl_x": 100}, "image size"),
-        ({"camera_angle_x": 1, "w": 800}, "both w and h"),
-        ({"camera_angle_x": 60}, "radians"),
-        (
-            {"camera_angle_x": 1, "frames": [{"transform_matrix": shifted(1, 2, 3).T.tolist()}]},
-            "last column",
-        ),
-        ({}, "focal length"),
-        ({"camera_angle_x": 1, "frames": [{}]}, "transform_matrix"),
-        ({"camera_angle_x": 1, "frames": [{"transform_matrix": [[0] * 4] * 3}]}, "singular"),
-    ],
-)
-def test_faulty_cameras_are_refused_with_the_cause(root, complaint, save):
-    with pytest.raises(vc.FormatError, match=rf"transforms\.json: .*{complaint}"):
-        vc.load_cameras(save("transforms.json", json.dumps({"frames": [FRAME]} | root)))

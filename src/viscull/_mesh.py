@@ -135,7 +135,9 @@ class Mesh:
             _checks.floats("vertices", each, (None, 3)) for each in (vertices, loose_points)
         )
         corners = _checks.triangles(triangles, len(positions)).copy()
-        return cls._of(_core.Mesh(positions, corners, np.array(flags, np.uint8), loose, digest))
+        return cls._of(
+            _core.Mesh(positions, corners, np.array(flags, np.uint8).ravel(), loose, digest)
+        )
 
     def __repr__(self) -> str:
         return f"<Mesh: {self.triangle_count} triangles>"

@@ -31,19 +31,25 @@ class PVS:
     def _of(cls, notes: dict[str, Any], arrays: Arrays) -> Self:
         """Stored pickles call this."""
         pvs = object.__new__(cls)
-        pvs._notes = {"scene": str(notes["scene"]), "miss_rate": notes["miss_rate"]}
-        pvs._arrays = arrays
-        pvs._native = _core.VisibleSets(
-            pvs.bounds, pvs.shape, arrays["ends"].ravel(), arrays["ids"]
+        rate = (
+            None if notes["miss_rate"] is None else _checks.number("miss_rate", notes["miss_rate"])
         )
+        ends, ids = arrays["ends"], arrays["ids"]
+        if (ends.ndim, ends.dtype.name, ids.ndim, ids.dtype.name) != (3, "int64", 1, "uint32"):
+            raise ValueError("its ends and ids are not of the shapes and types that sets have")
+        pvs._notes = {"scene": str(notes["scene"]), "miss_rate": rate}
+        pvs._arrays = arrays
+        pvs._native = _core.VisibleSets(pvs.bounds, pvs.shape, ends.ravel(), ids)
         return pvs
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
+        """Reads a file from `save`."""
         with reading(file := as_path(path)):
             return cls._of(*read_archive(file, "PVS", _VERSION))
 
     def save(self, path: PathLike) -> None:
+        """Writes them to one file, which `PVS.load` reads."""
         write_archive(as_path(path), "PVS", _VERSION, self._notes, self._arrays)
 
     @property
@@ -59,8 +65,8 @@ class PVS:
     @property
     def miss_rate(self) -> float | None:
         """The share of visible objects that they lacked, for the cameras that `bake` tried."""
-        rate = self._notes["miss_rate"]
-        return None if rate is None else float(rate)
+        rate: float | None = self._notes["miss_rate"]
+        return rate
 
     def ids_at(self, point: ArrayLike) -> Ids | None:
         """The set of the cell that holds a point, in rising order. None outside the grid."""

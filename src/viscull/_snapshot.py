@@ -161,12 +161,10 @@ class Snapshot:
         arrays = dict(self.arrays)
         for index, (name, empty) in enumerate(_MESH_PARTS.items()):
             arrays[name] = np.concatenate([empty, *(each[index] for each in parts)])
-        arrays["mesh_sizes"] = np.array([list(map(len, each)) for each in parts], np.int64).reshape(
-            -1, 4
-        )
-        arrays["mesh_digests"] = np.array(
-            [mesh._native.digest() for mesh in self.meshes], np.uint64
-        )
+        sizes = [list(map(len, each)) for each in parts]
+        arrays["mesh_sizes"] = np.array(sizes, np.int64).reshape(-1, 4)
+        digests = [mesh._native.digest() for mesh in self.meshes]
+        arrays["mesh_digests"] = np.array(digests, np.uint64)
         arrays |= {f"heights_{index}": each.heights for index, each in enumerate(self.terrains)}
         notes = self.notes | {"terrains": list(map(_placing, self.terrains))}
         write_archive(file, "scene", _VERSION, notes, arrays)
@@ -174,20 +172,30 @@ class Snapshot:
     @classmethod
     def read(cls, path: Path) -> Self:
         notes, arrays = read_archive(path, "scene", _VERSION)
+        _check_fit(notes, arrays)
         ends = arrays["mesh_sizes"].cumsum(axis=0).T
         parts = [
             np.split(arrays[name], at)[:-1] for name, at in zip(_MESH_PARTS, ends, strict=True)
         ]
-        meshes = list(
-            itertools.starmap(
-                Mesh._from_parts, zip(*parts, arrays["mesh_digests"].tolist(), strict=True)
-            )
-        )
+        digests = arrays["mesh_digests"].astype(np.uint64).ravel().tolist()
+        meshes = [Mesh._from_parts(*each) for each in zip(*parts, digests, strict=True)]
         terrains = [
             Terrain(arrays[f"heights_{index}"], **placing)
             for index, placing in enumerate(notes["terrains"])
         ]
         return cls(notes, arrays, meshes, terrains)
+
+
+def _check_fit(notes: dict[str, Any], arrays: Arrays) -> None:
+    """What restoring a scene would not notice by itself."""
+    kinds, sizes = arrays["kinds"], arrays["mesh_sizes"]
+    for name in ("kinds", "enabled", "layers", "limits", "looks"):
+        if arrays[name].shape != ((len(kinds), 2) if name == "limits" else (len(kinds),)):
+            raise ValueError(f"its {name} are not one for each of its {len(kinds):,} ids")
+    if (sizes < 0).any() or sizes.sum(axis=0).tolist() != [len(arrays[n]) for n in _MESH_PARTS]:
+        raise ValueError("its mesh_sizes do not add up to its meshes")
+    if not all(0 <= id_ < len(kinds) for id_, _ in notes["names"]):
+        raise ValueError("it names an id that it does not have")
 
 
 def _placing(terrain: Terrain) -> dict[str, Any]:

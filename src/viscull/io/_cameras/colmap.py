@@ -106,10 +106,11 @@ def _text_images(path: Path) -> list[_Image]:
     images, may_be_points = [], False
     for line in lines:
         words = line.split()
+        is_image = len(words) >= 10 and words[0].isdigit() and words[8].isdigit()
         if may_be_points and len(words) % 3 == 0 and re.fullmatch(r"[-+.\deE\s]*", line):
             may_be_points = False
             continue
-        if len(words) < 10:
+        if not is_image:
             raise ValueError(f"{path.name} is cut off in the line '{line:.60}'")
         images.append(_Image(" ".join(words[9:]), int(words[8]), list(map(float, words[1:8]))))
         may_be_points = True

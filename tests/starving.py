@@ -1,0 +1,74 @@
+"""Makes each change under a cap on memory that rises until it works. Prints how often it failed."""
+
+import json
+import resource
+from pathlib import Path
+
+import numpy as np
+
+import viscull as vc
+from viscull._changes import Changes
+from viscull._snapshot import Snapshot
+
+COUNT = 20_000
+CAMERA = vc.Camera.look_at((0, 0, 9), (99, 99, 0), up="z", size=(640, 360))
+
+random = np.random.default_rng(0)
+spots = random.uniform(0, 200, (COUNT, 3))
+transforms = np.tile(np.eye(4), (COUNT, 1, 1))
+transforms[:, :3, 3] = spots
+mesh, names = vc.Mesh(np.eye(3), [(0, 1, 2)]), [f"name {n}" for n in range(COUNT)]
+heights, ids = random.random((300, 300)), np.arange(COUNT)
+terrain, other = vc.Terrain(heights, 1), vc.Terrain(heights + 2, 1)
+scene = vc.Scene()
+followers = Changes(scene)
+
+CALLS = {
+    "add": lambda: scene.add(mesh, transforms, names=names),
+    "add_boxes": lambda: scene.add_boxes(spots, spots + 1, names=names),
+    "add_terrain": lambda: scene.add_terrain(terrain),
+    "set_heights": lambda: terrain.set_heights(0, 0, other.heights),
+    "move": lambda: scene.move(ids, transforms[::-1]),
+    "set_limits": lambda: scene.set_limits(ids, max_distance=150),
+    "set_levels": lambda: scene.set_levels(ids, [50], [mesh]),
+    "remove": lambda: scene.remove(ids),
+    "Mesh": lambda: vc.Mesh(spots, random.integers(0, COUNT, (COUNT, 3))),
+    "cull": lambda: vc.Culler(scene, threads=2).cull(CAMERA).stats,
+    "render": lambda: vc.render(scene, CAMERA).depth,
+}
+
+
+def state():
+    """All that the scene holds. Reading it builds no tree, so that a later call has that to do."""
+    return Snapshot.of(scene).digest(), list(scene.names), scene._native.boxes().tobytes()
+
+
+def works_with(spare, call):
+    used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    limits = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (used + spare, limits[1]))
+    try:
+        call()
+    except MemoryError:
+        return False
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+    return True
+
+
+def main():
+    failures = dict.fromkeys(CALLS, 0)
+    for name, call in CALLS.items():
+        before = state()
+        while not works_with(int(50_000 * 1.3 ** failures[name]), call):
+            failures[name] += 1
+            assert state() == before, name
+
+    twin = Snapshot.of(scene).restore(vc.Scene())
+    assert sorted(vc.Culler(scene).cull(CAMERA).ids) == sorted(vc.Culler(twin).cull(CAMERA).ids)
+    assert np.array_equal(vc.render(scene, CAMERA).objects, vc.render(twin, CAMERA).objects)
+    print(json.dumps(failures))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,181 @@
+import json
+
+import numpy as np
+import pytest
+
+import viscull as vc
+from tests.files import City
+from tests.helpers import kept, shifted
+
+FROM_ABOVE = vc.Camera.look_at(np.add(City.ORIGIN, (0, 0, 50)), City.ORIGIN, size=(400, 400))
+
+
+@pytest.fixture
+def load(save):
+    return lambda city, **options: vc.load(save("a.city.json", city.text()), **options)
+
+
+def tops(scene):
+    heights = scene._native.boxes()[:, 1, 2].round(3)
+    return dict(zip(scene.names, heights.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.1", "2.0"])
+def test_each_city_object_with_geometry_is_one_object(version, load):
+    city = City(version)
+    block = city.block(1 if version == "1.0" else "1", (0, 0, 0), (1, 2, 3))
+    city.add("house", block).add("nothing").add(
+        "two", block | {"type": "MultiSolid", "boundaries": [block["boundaries"]] * 2}
+    )
+    city.add(
+        "path",
+        {"type": "MultiLineString", "lod": "0", "boundaries": [city.ring([(0, 0, 0), (9, 0, 1)])]},
+    )
+    if version == "1.0":
+        city.root["vertices"] = (np.divide(city.root["vertices"], 1000) + City.ORIGIN).tolist()
+        del city.root["transform"]
+    scene = load(city)
+    assert (tops(scene), scene.up, scene._triangle_count) == (
+        {"house": 3, "two": 3, "path": 1},
+        "z",
+        36,
+    )
+    np.testing.assert_allclose(scene.bounds - City.ORIGIN, [(0, 0, 0), (9, 2, 3)], atol=1e-9)
+
+
+def test_a_courtyard_shows_what_is_in_it(load):
+    city = City()
+    city.add("roof", city.roof(10, 2)).add("well", city.block("2", (-1, -1, 0), (1, 1, 1)))
+    city.add("cellar", city.block("2", (5, 5, 0), (6, 6, 1)))
+    assert kept(load(city, two_sided=False), FROM_ABOVE) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("more", "hides"),
+    [
+        ({"material": {"a": {"value": 0}}}, True),
+        ({"material": {"a": {"value": 0}, "b": {"values": [1]}}}, False),
+        ({"semantics": {"surfaces": [{"type": "Window"}], "values": [None]}}, True),
+        ({"semantics": {"surfaces": [{"type": "Window"}], "values": [0]}}, False),
+    ],
+)
+def test_glass_hides_nothing(more, hides, load):
+    city = City()
+    city.root["appearance"] = {"materials": [{"transparency": 0}, {"transparency": 0.4}]}
+    city.add("roof", city.roof(10, **more)).add("well", city.block("2", (-1, -1, 0), (1, 1, 1)))
+    assert kept(load(city), FROM_ABOVE) == ([0] if hides else [0, 1])
+
+
+def test_a_template_is_transformed_and_then_moved_to_its_point(load):
+    city, matrix = City(), shifted(0, 0, 1) @ np.diag([2, 3, 4, 1])
+    city.add("a", city.tree((10, 0, 0), matrix)).add("b", city.tree((20, 0, 0), np.eye(4)))
+    city.add("both", city.tree((0, 0, 0), np.diag([-1, 1, 1, 1])), city.tree((0, 5, 0), np.eye(4)))
+    scene = load(city, two_sided=False)
+    expected = [[(10, 0, 1), (12, 3, 5)], [(20, 0, 0), (21, 1, 1)], [(-1, 0, 0), (1, 6, 1)]]
+    np.testing.assert_allclose(scene._native.boxes() - City.ORIGIN, expected, atol=1e-6)
+    visible = vc.Culler(scene).cull(FROM_ABOVE, grouped=True)
+    assert [sorted(group.ids) for group in visible.groups] == [[0, 1], [2]]
+    assert vc.render(scene, FROM_ABOVE).visible_triangles(2).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("lod", "expected"),
+    [
+        (None, {"part": 22, "tree": 1}),
+        (2, {"part": 22, "tree": 1}),
+        (1, {"part": 13, "tree": 1}),
+        (1.2, {"part": 12, "tree": 1}),
+        ("LoD1.3", {"part": 13, "tree": 1}),
+        (0, {"whole": 0, "tree": 1}),
+    ],
+)
+def test_one_level_of_detail_is_read_and_nothing_goes_missing(lod, expected, load):
+    city = City()
+    city.add("whole", city.roof(1, z=0, lod="0"), children=["part"])
+    blocks = [city.block(f"{top / 10}", (-1, -1, 0), (1, 1, top)) for top in (12, 22, 13)]
+    city.add("part", *blocks, type="BuildingPart", parents=["whole"])
+    city.add("tree", city.block("1", (5, 5, 0), (6, 6, 1)))
+    assert tops(load(city, lod=lod)) == expected
+
+
+@pytest.mark.parametrize(
+    ("levels", "kind", "right", "names"),
+    [
+        ("12", "BuildingPart", 9, ["child"]),
+        ("21", "BuildingPart", 9, ["parent"]),
+        ("22", "BuildingPart", 9, ["parent", "child"]),
+        ("12", "BuildingPart", 2, ["parent", "child"]),
+        ("23", "BuildingInstallation", 9, ["parent", "child"]),
+    ],
+)
+def test_a_coarser_copy_is_left_out_and_a_coarser_main_body_is_not(
+    levels, kind, right, names, load
+):
+    city = City()
+    city.add("parent", city.block(levels[0], (0, 0, 0), (9, 9, 9)))
+    city.add(
+        "child", city.block(levels[1], (0, 0, 0), (right, 9, 8)), type=kind, parents=["parent"]
+    )
+    assert load(city).names == names
+
+
+def test_a_sequence_and_a_folder_read_as_a_file_does(save, tmp_path):
+    city = City()
+    city.add("a", city.block("2", (0, 0, 0), (1, 1, 4)))
+    head, feature = (
+        City().text(),
+        {"type": "CityJSONFeature"} | {key: city.root[key] for key in ("CityObjects", "vertices")},
+    )
+    save(
+        "A.CITY.JSONL",
+        b"\xef\xbb\xbf" + head + b"\r\n\r\n" + json.dumps(feature).encode() + b"\r\n",
+    )
+    save("b.json", b"\xef\xbb\xbf" + city.text().replace(b'"a"', b'"b"'))
+    save("transforms.json", {"frames": []})
+    assert tops(vc.load(tmp_path)) == {"a": 4, "b": 4}
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda root, shape: root.update(version="0.9"), "CityJSON 0.9"),
+        (lambda root, shape: root.update(type="FeatureCollection"), 'not "CityJSON"'),
+        (lambda root, shape: root["vertices"].pop(), "out of range"),
+        (lambda root, shape: shape.update(type="Sphere"), "Sphere"),
+        (lambda root, shape: shape.update(boundaries=[[[0, 1, 2.5]]]), "indices"),
+        (lambda root, shape: shape.update(lod="1"), "levels of detail are 1"),
+    ],
+)
+def test_a_faulty_file_is_refused(change, complaint, load):
+    city = City()
+    change(city.root, shape := city.roof(1))
+    with pytest.raises(vc.FormatError, match=rf"a\.city\.json: .*{complaint}"):
+        load(city.add("a", shape), lod=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "lod"), [("3dbag_5907", "2.2"), ("3dbag_5907", "1.2"), ("delft", "1")]
+)
+def test_the_triangles_of_a_real_city_have_the_area_of_its_polygons(name, lod, data):
+    path = data / f"scenes/{name}.city.json"
+    root, scene = json.loads(path.read_text("utf-8")), vc.load(path, lod=lod)
+    vertices = np.multiply(root["vertices"], root["transform"]["scale"])
+
+    def area(rings):
+        return (
+            np.linalg.norm(
+                np.cross(rings - rings[:, :1], np.roll(rings - rings[:, :1], -1, 1)).sum(axis=1),
+                axis=1,
+            ).sum()
+            / 2
+        )
+
+    for id_, name in enumerate(scene.names):
+        [shape] = [each for each in root["CityObjects"][name]["geometry"] if each["lod"] == lod]
+        surfaces = shape["boundaries"][0] if shape["type"] == "Solid" else shape["boundaries"]
+        expected = sum(
+            area(vertices[ring][None]) * (-1 if n else 1)
+            for rings in surfaces
+            for n, ring in enumerate(rings)
+        )
+        assert area(scene._native.triangles(id_)) == pytest.approx(expected, rel=1e-4), name

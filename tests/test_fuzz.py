@@ -1,0 +1,28 @@
+import os
+from collections import Counter
+
+import pytest
+
+from tests.fuzz import calls, readers
+
+EXAMPLES = int(os.environ.get("VISCULL_EXAMPLES", "300"))
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def test_the_files_are_sound_before_they_are_spoilt(tmp_path):
+    for use, contents in readers.corpus():
+        for name, content in contents.items():
+            (tmp_path / name).write_bytes(content)
+        use(tmp_path / next(iter(contents)))
+    assert len(readers.corpus()) > 20
+
+
+def test_a_spoilt_file_is_read_or_refused(tmp_path):
+    outcomes = Counter(readers.run(seed, tmp_path) for seed in range(10 * EXAMPLES))
+    assert min(outcomes["files read"], outcomes["files refused"]) > EXAMPLES
+
+
+def test_any_calls_work_or_are_refused():
+    outcomes = sum(map(calls.run, range(EXAMPLES)), Counter())
+    assert outcomes["calls made"] > 3 * outcomes["calls refused"] > 0

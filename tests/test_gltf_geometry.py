@@ -1,0 +1,187 @@
+"""Instances, morphs, skins and compression."""
+
+import sys
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial.transform import Rotation
+
+import viscull as vc
+from tests.files import Gltf
+from tests.helpers import QUAD, kept, shifted, wall_corners
+
+WALL, QUARTER_TURN = wall_corners(5), [0, 0.5**0.5, 0, 0.5**0.5]
+
+
+def check_corners(scene, id_, expected, tolerance=1e-5):
+    """The wall's triangles are the same, whichever corner each begins at."""
+
+    def facts(triangles):
+        normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+        both = np.hstack([triangles.mean(axis=1), normals / 1000])
+        return both[np.argsort(both[:, :3] @ (1, 3, 9))]
+
+    found = facts(scene._native.triangles(id_))
+    np.testing.assert_allclose(found, facts(np.asarray(expected)[QUAD,]), atol=tolerance)
+
+
+def test_each_instance_is_an_object_placed_within_its_node(save):
+    gltf, random = Gltf(), np.random.default_rng(0)
+    turns, shifts, scales = (
+        Rotation.from_rotvec(random.normal(size=(3, 3))),
+        *random.uniform(1, 2, (2, 3, 3)),
+    )
+    packed = gltf.accessor(np.round(turns.as_quat() * 32767), "i2", normalized=True)
+    gltf.instanced(TRANSLATION=shifts, ROTATION=packed, SCALE=scales)
+    gltf.node |= {"name": "fence", "scale": [2, 1, 1], "translation": [0, 0, 7]}
+    scene = vc.load(save("a.glb", gltf.glb()))
+    assert scene.names == ["fence"] * 3
+    for id_ in range(3):
+        placed = turns[id_].apply(WALL * scales[id_]) + shifts[id_]
+        check_corners(scene, id_, placed * (2, 1, 1) + (0, 0, 7), 0.01)
+
+
+def test_an_instance_hides_another(save):
+    gltf = Gltf().instanced(TRANSLATION=[(0, 0, 9), (0, 0, 0), (0, 0, -20)])
+    assert kept(vc.load(save("a.glb", gltf.glb()))) == [1]
+
+
+def test_a_node_s_weights_take_the_place_of_its_mesh_s(save):
+    gltf = Gltf().morphed([(0, 0, 4), (10, 0, 0)], [0.5, 1])
+    gltf.root["nodes"] += [{"mesh": 0, "weights": [-1, 0]}, {"mesh": 0, "weights": [0, 0]}]
+    scene = vc.load(save("a.gltf", gltf.text()))
+    for id_, shift in enumerate([(10, 0, 2), (0, 0, -4), (0, 0, 0)]):
+        check_corners(scene, id_, WALL + shift)
+
+
+def posed():
+    """It is morphed, and then blended between a joint that is turned and a child of that one."""
+    joints = [{"rotation": QUARTER_TURN, "children": [2]}, {"translation": [0, 3, 0]}]
+    shares = np.array([0, 0.25, 0.5, 1])[:, None]
+    weights = np.hstack([1 - shares, np.zeros((4, 6)), shares])
+    gltf = Gltf().morphed([(0, 0, 4)], [0.5])
+    gltf.skinned(joints, [[0, 99, 0, 0, 0, 0, 0, 1]] * 4, weights, [np.eye(4), shifted(1, 0, 0)])
+    gltf.node["translation"] = [100, 0, 0]
+    gltf.root["scenes"] = [{"nodes": [0]}]
+    return gltf, Rotation.from_quat(QUARTER_TURN).apply(WALL + (0, 0, 2) + shares * (1, 3, 0))
+
+
+def test_a_skin_is_placed_by_its_joints_alone(save):
+    gltf, expected = posed()
+    check_corners(vc.load(save("a.glb", gltf.glb())), 0, expected)
+
+
+def test_a_skin_posed_far_from_its_rest_is_seen(save):
+    gltf = Gltf().skinned([{}], [[0] * 4] * 4, [[1, 0, 0, 0]] * 4, [shifted(0, 0, -50)])
+    assert kept(vc.load(save("a.glb", gltf.glb()))) == []
+    gltf.root["nodes"][1]["translation"] = [0, 0, 50]
+    assert kept(vc.load(save("a.glb", gltf.glb()))) == [0]
+
+
+@pytest.mark.parametrize("scale", [[-1, 1, 1], [1, 1, -1]])
+def test_a_mirrored_skin_is_seen_from_either_side_and_hides_nothing(scale, save):
+    joint = {"scale": scale, "translation": [0, 0, 10]}
+    scene = vc.load(save("a.glb", Gltf().skinned([joint], [[0] * 4] * 4, [[1, 0, 0, 0]] * 4).glb()))
+    scene.add_spheres((0, 0, 90), 1)
+    assert kept(scene) == [0, 1]
+
+
+def test_quantized_positions_are_scaled(save):
+    gltf = Gltf()
+    gltf.primitive["attributes"]["POSITION"] = gltf.accessor(WALL, "i1", normalized=True)
+    gltf.node["scale"], gltf.root["extensionsRequired"] = [127] * 3, ["KHR_mesh_quantization"]
+    check_corners(vc.load(save("a.glb", gltf.glb())), 0, WALL)
+
+
+def test_draco_holds_positions_joints_and_weights(save):
+    check_corners(
+        vc.load(save("a.glb", Gltf().with_draco(quantization_bits=24).glb())), 0, WALL, 1e-4
+    )
+    gltf, expected = posed()
+    gltf.with_draco(quantization_bits=24, preserve_order=True)
+    check_corners(vc.load(save("a.glb", gltf.glb())), 0, expected, 1e-4)
+
+
+@pytest.mark.parametrize("name", ["EXT_meshopt_compression", "KHR_meshopt_compression"])
+@pytest.mark.parametrize("mode", ["TRIANGLES", "INDICES"])
+def test_meshopt_holds_vertices_and_indices(name, mode, save):
+    gltf = Gltf().with_meshopt(0, "ATTRIBUTES", name).with_meshopt(1, mode, name)
+    gltf.root["extensionsRequired"] = [name]
+    check_corners(vc.load(save("a.glb", gltf.glb())), 0, WALL)
+
+
+def test_meshopt_s_filters_are_applied(save):
+    gltf = Gltf()
+    # Each is a mantissa of 24 bits under an exponent of -2.
+    words = (WALL * 4).astype(np.int64) & 0xFFFFFF | 0xFE000000
+    gltf.primitive["attributes"]["POSITION"] = number = gltf.accessor(words, "u4")
+    gltf.with_meshopt(number, "ATTRIBUTES", filter="EXPONENTIAL")
+    gltf.root["accessors"][number]["componentType"] = 5126
+    # The three smallest parts, times the root of two, and then which one is left out: w.
+    number = gltf.accessor([(0, 32767, 0, 32767)], "i2", normalized=True)
+    gltf.instanced(ROTATION=number).with_meshopt(number, "ATTRIBUTES", filter="QUATERNION")
+    check_corners(
+        vc.load(save("a.glb", gltf.glb())), 0, Rotation.from_quat(QUARTER_TURN).apply(WALL), 0.01
+    )
+
+
+@pytest.mark.parametrize("module", ["DracoPy", "meshoptimizer"])
+def test_a_missing_decoder_is_named_with_its_extra(module, save, monkeypatch):
+    gltf = Gltf().with_draco() if module == "DracoPy" else Gltf().with_meshopt(0, "ATTRIBUTES")
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=r"viscull\[compressed\]"):
+        vc.load(save("a.glb", gltf.glb()))
+
+
+@pytest.mark.parametrize(
+    ("make", "complaint"),
+    [
+        (
+            lambda g: g.instanced(SCALE=np.ones((2, 3)), TRANSLATION=np.ones((3, 3))),
+            "differ in length",
+        ),
+        (lambda g: g.instanced(ROTATION=np.zeros((1, 4))), "quaternion is zero"),
+        (lambda g: g.skinned([{}], [[1] * 4] * 4, [[1] * 4] * 4), "not among its skin's 1"),
+        (lambda g: g.skinned([{}], [[0] * 4] * 3, [[1] * 4] * 3), "3 values for 4 vertices"),
+        (lambda g: g.with_meshopt(0, "ATTRIBUTES", byteLength=9), "damaged"),
+        (lambda g: g.with_meshopt(0, "ATTRIBUTES", filter="QUATERNION"), "QUATERNION"),
+        (lambda g: g.with_meshopt(1, "TRIANGLES", count=5), "cannot hold"),
+        (
+            lambda g: g.with_draco().root["bufferViews"][-1].update(byteLength=30),
+            "Draco data is damaged",
+        ),
+    ],
+)
+def test_faulty_geometry_is_refused(make, complaint, save):
+    make(gltf := Gltf())
+    with pytest.raises(vc.FormatError, match=rf"a\.glb: .*{complaint}"):
+        vc.load(save("a.glb", gltf.glb()))
+
+
+@pytest.mark.parametrize("name", ["BoxDraco/Box.gltf", "BoxInterleaved/BoxInterleaved.glb"])
+def test_the_sample_boxes_are_unit_cubes_that_face_outward(name, data):
+    corners = vc.load(data / "gltf" / name)._native.triangles(0)
+    assert trimesh.triangles.mass_properties(corners)["volume"] == pytest.approx(1, rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("name", "bounds"),
+    [
+        ("SimpleMorph/SimpleMorph.gltf", [(0, 0, 0), (1, 1.5, 0)]),
+        ("SimpleSkin/SimpleSkin.gltf", [(-0.5, 0, 0), (0.5, 2, 0)]),
+    ],
+)
+def test_samples_have_the_pose_that_their_tutorial_gives(name, bounds, data):
+    np.testing.assert_allclose(vc.load(data / "gltf" / name).bounds, bounds, atol=1e-6)
+
+
+def test_a_compressed_flat_is_culled_once_it_is_split(data):
+    scene = vc.load(data / "scenes/dream_apartment_meshopt.glb", split=True)
+    eye = scene.bounds.mean(axis=0)
+    camera = vc.Camera.look_at(eye, np.add(eye, (1, 0, 0.3)), size=(320, 200))
+    seen, visible = (
+        np.flatnonzero(vc.render(scene, camera).pixel_counts),
+        vc.Culler(scene).cull(camera),
+    )
+    assert len(np.setdiff1d(seen, visible.ids)) == 0 < visible.stats.occlusion
