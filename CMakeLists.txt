@@ -11,6 +11,15 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
+set(VISCULL_SANITIZE "" CACHE STRING "A list for GCC's -fsanitize, as .ci/sanitize gives")
+if(VISCULL_SANITIZE)
+  add_compile_options(-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=${VISCULL_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${VISCULL_SANITIZE})
+  # With all their vectors inlined, the kernels would take ten times as long to compile otherwise.
+  set_source_files_properties(cpp/frame/kernels.cpp PROPERTIES COMPILE_FLAGS
+    "-fno-sanitize=null,alignment,object-size,vptr,pointer-overflow -fno-sanitize-address-use-after-scope --param=asan-instrumentation-with-call-threshold=0")
+endif()
+
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)

@@ -17,6 +17,7 @@ from benchmarks import (
     fill_rate,
     frames,
     gpu,
+    loading,
     memory,
     options,
     shadows,
@@ -181,6 +182,13 @@ def engines(rounds: Rounds = 3):
 def start():
     """Loading, the first frame, and the cost of a call."""
     show(options.start_up())
+
+
+@app.command(name="loading")
+def reading_files(rounds: Rounds = 3):
+    """Each reader at ten times the size, files past a limit, and importing. Linux only."""
+    show(loading.growth(rounds))
+    show(loading.promptness())
 
 
 @app.command(name="memory")

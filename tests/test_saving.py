@@ -90,6 +90,16 @@ def test_stored_files_of_version_1_open():
     check_same(scene, everything())
 
 
+def test_a_stored_pickle_opens():
+    scene, camera, light, globe, pvs, table = pickle.loads(
+        (SAMPLES / "everything-1.pickle").read_bytes()
+    )
+    assert (camera, light, globe) == (CAMERA, vc.Light.point((1, 2, 3), range=4), vc.Globe(9))
+    assert len(vc.Culler(scene, pvs=pvs).cull(camera).ids)
+    assert np.array_equal(table[0], vc.render(scene, camera).pixel_counts)
+    check_same(scene, everything())
+
+
 @settings(max_examples=max(settings().max_examples // 10, 1))
 @given(st.integers(0, 2**32))
 def test_a_pickled_scene_gives_the_same_picture(seed):

@@ -6,9 +6,11 @@ import json
 import multiprocessing
 import os
 import pickle
+import shutil
 import signal
 import sys
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -180,6 +182,20 @@ def test_the_command_writes_tables_in_which_names_stay_text(run, row, tmp_path):
     table = json.loads((tmp_path / "table.json").read_text())
     assert (table["names"], table["views"][4]) == (NAMES, {"ids": [4], "pixels": [400]})
     assert "overwritten" in run(*SURVEY, "-o", "cameras.json", status=2)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json"])
+def test_a_stored_journal_is_taken_up_and_the_tables_keep_their_form(suffix, run, row, tmp_path):
+    """The journal has two cameras done, with counts that no rendering would give."""
+    samples = Path(__file__).parent / "samples"
+    shutil.copyfile(samples / "survey-1.partial", tmp_path / f"table{suffix}.partial")
+    run(*SURVEY, "-o", f"table{suffix}")
+    written, stored = (
+        path.read_text("utf-8")
+        for path in (tmp_path / f"table{suffix}", samples / f"survey-1{suffix}")
+    )
+    assert written == stored
+    assert "123" in written
 
 
 def test_the_command_uses_a_scheduler(run, row, tmp_path, client):

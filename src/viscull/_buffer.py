@@ -31,6 +31,7 @@ class OcclusionBuffer:
 
     @property
     def camera(self) -> Camera:
+        """The one that it was made or last cleared with."""
         return self._camera
 
     def clear(self, camera: Camera | None = None) -> None:

@@ -31,8 +31,11 @@ class Chunk:
     """The part `terrain.heights[rows, columns]`. Neighbours share the heights along their edges."""
 
     terrain: "Terrain"
+    """The one that it is a part of."""
     rows: slice
+    """Of its heights."""
     columns: slice
+    """Of its heights."""
 
     def __hash__(self) -> int:
         return hash((self.terrain, self._range))

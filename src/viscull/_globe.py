@@ -26,8 +26,11 @@ class Globe:
     """
 
     radii: tuple[float, ...]
+    """Along x, y and z."""
     depth: float
+    """In the world's units."""
     center: tuple[float, ...]
+    """In the world."""
 
     def __init__(
         self,

@@ -77,9 +77,11 @@ class Group:
     mesh: Mesh | None
     """The level's mesh, or the objects' own if the level has none. None if they have none."""
     level: int
+    """Of detail, from 0 for the finest."""
     first: int
     """Where in `Visible.ids` they begin."""
     ids: Ids
+    """A view of that part of `Visible.ids`."""
 
 
 class Visible:
@@ -144,6 +146,7 @@ class Visible:
 
     @property
     def stats(self) -> Stats:
+        """What each stage dropped, and the work. The first reading takes further walks."""
         if self._stats is None:
             counts = dict(zip(STAGES, self._answer.counts(self._scene), strict=True))
             work = self._answer.work

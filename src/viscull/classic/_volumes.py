@@ -30,6 +30,7 @@ class Volumes(ABC):
     _radii: Floats  # of the spheres round them
 
     def __len__(self) -> int:
+        """The number of volumes."""
         return len(self._centers)
 
     def __repr__(self) -> str:

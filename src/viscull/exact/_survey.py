@@ -40,19 +40,25 @@ class Survey:
     """
 
     starts: NDArray[np.int64]
+    """Where each camera's entries begin, and then where the last one's end."""
     ids: Ids
+    """The object of each entry."""
     pixels: NDArray[np.uint32]
+    """The count of each entry."""
     names: list[str]
     """The objects', by id."""
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of cameras and of ids."""
         return len(self.starts) - 1, len(self.names)
 
     def __len__(self) -> int:
+        """The number of cameras."""
         return self.shape[0]
 
     def __getitem__(self, camera: int) -> NDArray[np.int64]:
+        """One camera's pixel counts, by id."""
         number, row = range(len(self))[operator.index(camera)], np.zeros(self.shape[1], np.int64)
         entries = slice(*self.starts[number : number + 2])
         row[self.ids[entries]] = self.pixels[entries]

@@ -1,6 +1,8 @@
 """Stanford PLY, as text or binary."""
 
 import re
+import struct
+from array import array
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -63,6 +65,8 @@ def read_ply(path: Path, options: Options) -> list[Part]:
     vertices = np.column_stack([tables["vertex"][axis].values for axis in "xyz"]).astype(np.float64)
     faces = tables.get("face") or {"vertex_indices": _Column(np.empty(0), np.empty(0))}
     corners, sizes = faces.get("vertex_index") or faces["vertex_indices"]
+    if corners.dtype.kind == "f" and (corners % 1).any():
+        raise ValueError("a face's index is not a whole number")
     triangles, sources = triangulate(vertices, corners.astype(np.int64), sizes.astype(np.int64))
 
     opaque = np.ones(len(triangles), bool)
@@ -110,44 +114,71 @@ def _parse_header(lines: list[str]) -> tuple[bool, list[_Element]]:
 
 
 def _read_element(body: bytes, offset: int, element: _Element) -> tuple[dict[str, _Column], int]:
-    """Reads runs of rows whose lists are equally long. Most files are one such run."""
     if not element.rows and element.name != "vertex":
         return {}, offset
-    runs: list[Array] = []
-    left, attempt = element.rows if element.properties else 0, element.rows
-    while left:
-        layout = _row_layout(body, offset, element)
-        count = min(left, attempt, (len(body) - offset) // layout.itemsize)
-        rows = np.frombuffer(body, layout, count, offset)
-        for name, _, size_dtype in element.properties:
-            sizes = rows[f"{name} size"] if size_dtype is not None else None
-            if sizes is not None and (differs := sizes != sizes[0]).any():
-                rows = rows[: differs.argmax()]
-        runs.append(rows)
-        offset, left, attempt = offset + rows.nbytes, left - len(rows), 2 * len(rows) + 16
+    if not (element.rows and element.properties):
+        return {each.name: _Column(np.empty(0), np.empty(0)) for each in element.properties}, offset
 
-    def column(name: str) -> _Column:
-        values = [run[name].ravel() for run in runs]
-        sizes = np.repeat([run[name][0].size for run in runs], [len(run) for run in runs] or 0)
-        return _Column(np.concatenate(values) if runs else np.empty(0), sizes)
+    # In most files every row is as long as the first, and they can be read where they lie.
+    starts, sizes, end = _scan(body, offset, element._replace(rows=1))
+    stride = end - offset
+    if offset + element.rows * stride <= len(body):
 
-    return {name: column(name) for name, _, _ in element.properties}, offset
+        def column(dtype: np.dtype[Any], start: int, size: int) -> Array:
+            return np.ndarray((element.rows, size), dtype, body, start, (stride, dtype.itemsize))
+
+        first = list(zip(element.properties, starts[0].tolist(), sizes[0].tolist(), strict=True))
+        if all(
+            (column(each.size_dtype, start - each.size_dtype.itemsize, 1) == size).all()
+            for each, start, size in first
+            if each.size_dtype is not None
+        ):
+            return {
+                each.name: _Column(
+                    column(each.dtype, start, size).ravel(), np.broadcast_to(size, element.rows)
+                )
+                for each, start, size in first
+            }, offset + element.rows * stride
+    elif all(each.size_dtype is None for each in element.properties):
+        raise ValueError(f"it is cut off in the element '{element.name}'")
+
+    starts, sizes, end = _scan(body, offset, element)
+    return {
+        each.name: _Column(_gather(body, each.dtype, firsts, lengths), lengths)
+        for each, firsts, lengths in zip(element.properties, starts.T, sizes.T, strict=True)
+    }, end
 
 
-def _row_layout(body: bytes, offset: int, element: _Element) -> np.dtype[Any]:
-    """The layout of the row at `offset`, which is sure to lie within the body."""
-    cut_off = f"it is cut off in the element '{element.name}'"
-    fields: list[Any] = []
-    for name, dtype, size_dtype in element.properties:
-        size = 1
-        if size_dtype is not None:
-            if offset + size_dtype.itemsize > len(body):
-                raise ValueError(cut_off)
-            size = int(np.frombuffer(body, size_dtype, 1, offset)[0])
-            fields.append((f"{name} size", size_dtype))
-            offset += size_dtype.itemsize
-        fields.append((name, dtype, (size,)))
-        offset += size * dtype.itemsize
-    if offset > len(body):
-        raise ValueError(cut_off)
-    return np.dtype(fields)
+def _scan(body: bytes, offset: int, element: _Element) -> tuple[Array, Array, int]:
+    """For each row and property, where its values begin and how many they are. Then the end."""
+    steps = [
+        (each.dtype.itemsize, None if each.size_dtype is None else _unpacker(each.size_dtype))
+        for each in element.properties
+    ]
+    starts, sizes = array("q"), array("q")
+    for _ in range(element.rows):
+        for item_size, counter in steps:
+            size = 1
+            if counter and offset + counter.size <= len(body):
+                [size], offset = counter.unpack_from(body, offset), offset + counter.size
+            elif counter:
+                size = len(body)
+            if not 0 <= size * item_size <= len(body) - offset:
+                raise ValueError(f"it is cut off in the element '{element.name}'")
+            starts.append(offset)
+            sizes.append(int(size))
+            offset += int(size) * item_size
+    return np.reshape(starts, (element.rows, -1)), np.reshape(sizes, (element.rows, -1)), offset
+
+
+def _unpacker(dtype: np.dtype[Any]) -> struct.Struct:
+    code = {"i": "bhiq", "u": "BHIQ", "f": "_efd"}[dtype.kind][dtype.itemsize.bit_length() - 1]
+    return struct.Struct((">" if dtype.byteorder == ">" else "<") + code)
+
+
+def _gather(body: bytes, dtype: np.dtype[Any], starts: Array, sizes: Array) -> Array:
+    """The values of lists that lie anywhere, end to end."""
+    at_each_byte = np.ndarray(max(len(body) - dtype.itemsize + 1, 0), dtype, body, 0, (1,))
+    before = np.cumsum(sizes) - sizes
+    places = np.repeat(starts - before * dtype.itemsize, sizes)
+    return np.asarray(at_each_byte[places + np.arange(len(places)) * dtype.itemsize])
