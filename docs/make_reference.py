@@ -96,13 +96,21 @@ def _markdown(docstring):
     return "\n\n".join(filter(None, parts))
 
 
+def _links(listed):
+    seen = set()
+    for entry in listed:
+        anchor = entry.name.lower()
+        yield f"[{entry.name}](#{anchor}{'-1' * (anchor in seen)})"
+        seen.add(anchor)
+
+
 def page():
     parts = [_INTRODUCTION.strip()]
     for module in MODULES:
         listed = list(entries(module))
         parts.append(f"## {module}")
         if len(listed) > 4:
-            parts.append(" · ".join(f"[{each.name}](#{each.name.lower()})" for each in listed))
+            parts.append(" · ".join(_links(listed)))
         for entry in listed:
             parts.append(f"### {entry.name}")
             parts += [f"`{entry.name}{entry.signature}`"] * bool(entry.signature)

@@ -47,7 +47,9 @@ Box extent_of(const Actor& actor, const View& view) {
         (HomogeneousTriangle(at[0], at[1], at[2]).volume < 0) != counter_clockwise)
       return;
     const auto include = [&](const Vec3& point, double is_cut) {
-      extent.include(Vec3{point[0] / point[2], point[1] / point[2], is_cut});
+      // A near plane may be closer to the eye than a large triangle's rounding.
+      const double w = std::max(point[2], 1e-300);
+      extent.include(Vec3{point[0] / w, point[1] / w, is_cut});
     };
     for (int from = 0, to = 2; from < 3; to = from++) {
       if (near[from] < 0) continue;

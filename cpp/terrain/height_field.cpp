@@ -32,6 +32,7 @@ HeightField::HeightField(const Lattice& lattice, std::span<const double> heights
   }
   far_out_ = largest(magnitudes(lattice.origin));
   edge_width_ = 0x1p-48 * (columns + rows + far_out_ / std::min(lattice.cell[0], lattice.cell[1]));
+  edge_width_ = std::min(edge_width_, 0.5);  // for cells that float64 cannot tell apart
   set_heights(0, 0, heights, columns);
 }
 
