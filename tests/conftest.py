@@ -22,6 +22,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "data" in item.fixturenames:
+            item.add_marker(pytest.mark.large)
+
+
 @pytest.fixture(params=vc.simd_available())
 def simd(request):
     """Runs a test once on each instruction set."""

@@ -86,7 +86,7 @@ class Gltf:
         }
         numbers = self.primitive["attributes"]
         data = DracoPy.encode(
-            self.values(0),
+            self.values(0).astype("f4"),
             self.values(1).reshape(-1, 3),
             generic_attributes={id_: self.values(numbers[name]) for name, id_ in others.items()}
             or None,

@@ -58,6 +58,14 @@ def greedy_files():
     draco = Gltf().with_draco(preserve_order=True)
     start = draco.root["bufferViews"][-1]["byteOffset"] + 11
     draco.data = draco.data[:start] + b"\xff\xff\xff\x7f" + draco.data[start + 4 :]
+    poses = Gltf()
+    poses.root["meshes"][0]["primitives"] *= 3000
+    poses.root["nodes"] = [{"mesh": 0, "weights": [n]} for n in range(3000)]
+    chain, sieve = City(), City()
+    for n in range(99):
+        chain.add(str(n), type="BuildingPart", parents=[str(n + 1)])
+    sieve.add("a", roof := sieve.roof(2, 1))
+    roof["boundaries"][0] *= 5001
     forest = City()
     forest.add("wood", *[forest.tree((0, 0, 0), np.eye(4))] * 5000)
     forest.root["geometry-templates"]["templates"][0]["boundaries"] *= 50_000
@@ -77,6 +85,9 @@ def greedy_files():
         "draco.glb": (draco.glb(), "claims"),
         "nested.gltf": (b'{"nodes":' + b"[" * 10**6, "nested too deeply"),
         "forest.city.json": (forest.text(), "triangles, and the limit"),
+        "poses.glb": (poses.glb(), "primitives, and the limit"),
+        "chain.json": (chain.text(), "parts within parts"),
+        "sieve.json": (sieve.text(), "holes in one polygon"),
         "count.ply": (triangle.replace(b"vertex 3", b"vertex 4000000000"), "cut off"),
         "count.stl": (bytes(80) + b"\0\xff\xff\xff" + bytes(50), "cut off"),
         "polygon.obj": (b"v 0 0 0\nf" + b" 1" * 200_001, "corners in one polygon"),

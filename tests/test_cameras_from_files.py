@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import viscull as vc
@@ -121,6 +122,8 @@ def test_each_dialect_gives_the_same_camera(root, save):
         {"p2": 0.1},
         {"is_fisheye": True},
         {"latlong": True},
+        {"camera_type": "Fisheye"},
+        {"distCoeffs": [0.1]},
         {"dist_coeffs": [0, 0.1]},
         {"distortion_params": [0, 0, 0, 0, 0, 0.1]},
     ],
@@ -128,6 +131,14 @@ def test_each_dialect_gives_the_same_camera(root, save):
 def test_no_kind_of_distortion_is_ignored(lens, save):
     with pytest.raises(vc.FormatError, match="distortion"):
         vc.load_cameras(save("a.json", SIZE | {"fl_x": 50, "frames": [FRAME | lens]}))
+
+
+def test_a_file_with_no_size_has_that_of_its_images(save, tmp_path):
+    frames = [FRAME | {"file_path": "./train/r_0"}]
+    save("transforms_train.json", {"camera_angle_x": np.pi / 2, "frames": frames})
+    (tmp_path / "train").mkdir()
+    Image.new("L", (80, 80)).save(tmp_path / "train/r_0.png")
+    check_same(vc.load_cameras(tmp_path), along_z(size=(80, 80), far=np.inf))
 
 
 TURN = Rotation.from_rotvec((0.3, -0.5, 0.2))
@@ -216,6 +227,7 @@ HEADINGS = "eye_x,eye_y,eye_z,target_x,target_y,target_z"
             f"\ufeffOur cameras,,,,,\r\n\r\n{HEADINGS}\r\n,,,,,\r\n0, 1.5, 0, 4, 1.5, -2\r\n",
         ),
         ("a.csv", 'sep=;\nName;Target X (m);Target Y;Target Z;X;Y;Z\n"a; b";4;1,5;-2;0;1,5;0\n'),
+        ("a.csv", f"name,{HEADINGS},vertical_fov\n# a note\n#1,0,1.5,0,4,1.5,-2,60\n"),
         ("a.tsv", "0\t1.5\t0\t4\t1.5\t-2"),
         ("cameras.txt", "# the first of our six cameras\n  0  1.5e0 0\t4 1.5 -2\n\n"),
         ("a.txt", f"# {HEADINGS.replace(',', ' ')}\n0 1.5 0 4 1.5 -2\n"),
@@ -251,6 +263,9 @@ def test_a_table_may_give_more_of_each_camera(save):
         (f"{HEADINGS}\n1,2,3,1,2,3", "line 2: .*same point"),
         (f"{HEADINGS},k1\n0,0,0,1,2,3,0.1", "'k1'"),
         ("0;0;0;1,200;2.5;3", "thousands"),
+        ('0,0,0,"1,200",2,3', "thousands"),
+        (f'{HEADINGS},name\n0,0,0,1,2,3,"a\n0,0,0,1,2,4,b', "quotes"),
+        *[(f"{HEADINGS},{name}\n0,0,0,1,2,3,9", name) for name in ("hfov_deg", "roll_deg", "fl_x")],
     ],
 )
 def test_a_table_that_could_be_misread_is_refused(text, complaint, save):

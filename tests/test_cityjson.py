@@ -119,6 +119,26 @@ def test_a_coarser_copy_is_left_out_and_a_coarser_main_body_is_not(
     assert load(city).names == names
 
 
+@pytest.mark.parametrize(
+    ("children", "names", "hiding"),
+    [
+        ({"west": ("2", -2, 0, 3), "east": ("2", 9, 11, 3)}, "whole west east", "whole west east"),
+        ({"podium": ("2", 0, 9, 1)}, "whole podium", "podium"),
+        ({"fine": ("2", 0, 4, 8), "coarse": ("1", 4, 9, 8)}, "fine coarse", "fine coarse"),
+        ({"Storey": ("0.9", -1, 10, 9)}, "whole Storey", "whole"),
+    ],
+)
+def test_what_may_be_a_coarser_copy_stays_and_hides_nothing(children, names, hiding, load):
+    city = City()
+    city.add("whole", city.block("1", (0, 0, 0), (9, 9, 9)), children=list(children))
+    for name, (lod, left, right, top) in children.items():
+        kind = "BuildingStorey" if name == "Storey" else "BuildingPart"
+        city.add(name, city.block(lod, (left, 0, 0), (right, 9, top)), type=kind)
+    scene = load(city)
+    assert scene.names == names.split()
+    assert np.array(scene.names)[scene._native.occluders()].tolist() == hiding.split()
+
+
 def test_a_sequence_and_a_folder_read_as_a_file_does(save, tmp_path):
     city = City()
     city.add("a", city.block("2", (0, 0, 0), (1, 1, 4)))

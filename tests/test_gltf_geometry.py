@@ -94,6 +94,29 @@ def test_quantized_positions_are_scaled(save):
     check_corners(vc.load(save("a.glb", gltf.glb())), 0, WALL)
 
 
+def test_quantized_positions_are_scaled_though_draco_gives_them_as_floats(save):
+    gltf = Gltf().with_draco(quantization_bits=24)
+    gltf.root["accessors"][0] |= {"componentType": 5120, "normalized": True}
+    gltf.node["scale"] = [127] * 3
+    check_corners(vc.load(save("a.glb", gltf.glb())), 0, WALL, 1e-4)
+
+
+def test_positions_may_lie_outside_draco_s_data(save):
+    gltf = Gltf().with_draco(preserve_order=True)
+    gltf.primitive["extensions"]["KHR_draco_mesh_compression"]["attributes"] = {}
+    gltf.primitive["attributes"]["POSITION"] = gltf.accessor(2 * WALL)
+    check_corners(vc.load(save("a.glb", gltf.glb())), 0, 2 * WALL)
+
+
+def test_primitives_that_share_their_vertices_each_take_only_their_own(save):
+    gltf, many = Gltf(), np.vstack([np.zeros((200_000, 3)), WALL])
+    gltf.primitive["attributes"]["POSITION"] = gltf.accessor(many)
+    gltf.primitive["targets"] = [{"POSITION": gltf.primitive["attributes"]["POSITION"]}]
+    gltf.primitive["indices"] = gltf.accessor(np.ravel(QUAD) + 200_000, "u4")
+    gltf.root["nodes"] = [{"mesh": 0, "weights": [n]} for n in range(1100)]
+    check_corners(vc.load(save("a.glb", gltf.glb())), 2, 3 * WALL)
+
+
 def test_draco_holds_positions_joints_and_weights(save):
     check_corners(
         vc.load(save("a.glb", Gltf().with_draco(quantization_bits=24).glb())), 0, WALL, 1e-4

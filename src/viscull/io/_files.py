@@ -26,6 +26,7 @@ class Part:
     name: str
     mesh: Mesh
     transforms: Floats | None = None  # (n, 4, 4)
+    hides: bool = True
 
 
 def decode(data: bytes) -> str:

@@ -6,9 +6,12 @@ A few bytes can claim any of them, so each is checked before memory is allocated
 OBJECTS = 50_000_000
 TRIANGLES = 200_000_000  # each mesh counts once, however many objects it has
 VERTICES = 400_000_000
+PRIMITIVES = 5_000_000
 ZEROS = 10_000_000  # in a glTF accessor with no data
 HEIGHTS = 500_000_000
 CORNERS = 200_000  # of one polygon, as cutting it may take their square in time
+HOLES = 10_000  # likewise
+PARTS_DEEP = 16  # in CityJSON
 
 
 def within(limit: int, count: int, of: str) -> int:

@@ -30,6 +30,9 @@ def triangulate(
     if not np.isfinite(vertices).all():
         raise ValueError("vertices must be finite, but one is NaN or infinite")
     _limits.within(_limits.CORNERS, int(sizes.max(initial=0)), "corners in one polygon")
+    _limits.within(
+        _limits.HOLES, max(map(len, rings.values()), default=1) - 1, "holes in one polygon"
+    )
     if not rings and (sizes == 3).all():
         return corners.reshape(-1, 3), np.arange(len(sizes))
 

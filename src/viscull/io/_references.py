@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 _REMOTE = re.compile(r"[a-z][a-z\d+.-]+:/|//", re.IGNORECASE)
@@ -41,10 +42,15 @@ def as_spelt(wanted: Path) -> Path:
     found = Path()
     for part in wanted.parts:
         if found.is_dir() and not (found / part).exists():
-            alike = (each.name for each in found.iterdir() if _plain(each.name) == _plain(part))
-            part = min(alike, default=part)
+            part = _names_in(found.absolute(), found.stat().st_mtime_ns).get(_plain(part), part)
         found /= part
     return found
+
+
+@lru_cache(8)
+def _names_in(folder: Path, _changed_at: int) -> dict[str, str]:
+    """A file may name thousands that are missing, and each would list the folder again."""
+    return {_plain(each.name): each.name for each in sorted(folder.iterdir())}
 
 
 def _plain(name: str) -> str:

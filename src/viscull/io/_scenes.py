@@ -115,12 +115,12 @@ def _level(lod: object) -> str:
 
 
 def _add(scene: Scene, parts: Iterable[Part]) -> None:
-    for mesh, run in itertools.groupby(parts, lambda part: part.mesh):
+    for (mesh, hides), run in itertools.groupby(parts, lambda part: (part.mesh, part.hides)):
         transforms, names = [], []
         for part in run:
             transforms.append(_IDENTITY if part.transforms is None else part.transforms)
             names += [part.name] * len(transforms[-1])
-        scene.add(mesh, np.concatenate(transforms), names=names)
+        scene.add(mesh, np.concatenate(transforms), occluder=hides, names=names)
 
 
 def _pieces(parts: Iterable[Part], most: int) -> Iterator[Part]:
@@ -131,7 +131,7 @@ def _pieces(parts: Iterable[Part], most: int) -> Iterator[Part]:
         _limits.within(_limits.OBJECTS, count, "objects once it is split")
         for number, (mesh, _) in enumerate(pieces):
             name = f"{part.name}/{number}" if len(pieces) > 1 else part.name
-            yield Part(name, mesh, part.transforms)
+            yield Part(name, mesh, part.transforms, part.hides)
 
 
 def _files_at(path: Path) -> list[Path]:

@@ -76,6 +76,9 @@ def load_cameras(
 def _read_folder(folder: Path, wishes: Wishes) -> list[Camera]:
     if (file := as_spelt(folder / "transforms.json")).is_file():
         return read_transforms(file, wishes)
+    splits = [as_spelt(folder / f"transforms_{name}.json") for name in ("train", "val", "test")]
+    if files := list(filter(Path.is_file, splits)):
+        return [camera for file in files for camera in read_transforms(file, wishes)]
     for place in ("", "sparse", "sparse/0", "0"):
         for name in COLMAP_FILES:
             if (file := as_spelt(folder / place / name)).is_file() and (model := find_model(file)):

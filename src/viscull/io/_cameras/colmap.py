@@ -41,7 +41,7 @@ def find_model(file: Path) -> tuple[Path, Path] | None:
     lenses, images = (as_spelt(file.with_stem(stem)) for stem in ("cameras", "images"))
     if file.name.lower() != "cameras.txt" or images.exists():
         return lenses, images
-    has_model = re.search(rb"(?m)^\W*\d+\s+\w*(PINHOLE|RADIAL|OPENCV|FISHEYE)", file.read_bytes())
+    has_model = re.search(rb"\d[ \t](SIMPLE_|FULL_)?(PINHOLE|RADIAL|OPENCV)", file.read_bytes())
     return (lenses, images) if has_model else None
 
 
@@ -86,7 +86,8 @@ def _lens(model: str, size: Sequence[int], values: Sequence[float]) -> Pinhole:
 
 def _lines(path: Path, counted: str) -> tuple[list[str], int | None]:
     """Those with data, and the count that a comment gives."""
-    text = decode(path.read_bytes())
+    if not (text := decode(path.read_bytes())):
+        raise ValueError(f"{path.name} is empty")
     lines = [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
     count = re.search(rf"^# Number of {counted}: (\d+)", text, re.MULTILINE)
     return lines, int(count[1]) if count else None

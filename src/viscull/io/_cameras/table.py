@@ -20,34 +20,49 @@ _HEADINGS = {
     **{f"eye_{axis}": rf"(eye|e|cam(era)?|pos(ition)?|from)?{axis}" for axis in "xyz"},
     **{f"target_{axis}": rf"(target|t|look(at)?|at|to){axis}" for axis in "xyz"},
     **{f"up_{axis}": f"up{axis}" for axis in "xyz"},
-    "fov_y": "(fovy?|[yv]fov)(deg(rees)?)?",
+    "fov_y": "(y|v|vert(ical)?)?(fov|fieldofview)(y|v|vert(ical)?)?(deg(rees)?)?",
     "width": "w(idth)?",
     "height": "h(eight)?",
     "near": "z?near",
     "far": "z?far",
 }
-_REFUSED = r"roll|fovx|[xh]fov|f[xy]|c[xy]|focal\w*|\w*fov\w*rad\w*|[kp]\d|\w*distortion\w*"
+# Those that would change the camera, unless they are among the above.
+_REFUSED = re.compile(r"fov|fieldofview|^roll|focal|aspect|distortion|^(fl?[xy]|c[xy]|[kp]\d)$")
 
 Row = tuple[int, list[str]]  # its line's number, and its cells
 
 
 def read_table(path: Path, wishes: Wishes) -> list[Camera]:
     text = decode(path.read_bytes())
+    complaint = f"it needs six columns of numbers, or headings for {', '.join(_REQUIRED)}"
     for delimiter in "\t;,| ":
-        rows = _rows(text, delimiter)
-        if found := _columns(rows):
-            break
+        try:
+            if found := _columns(rows := _rows(text, delimiter)):
+                break
+        except csv.Error as error:
+            complaint += f"; or its quotes do not match ({error})" * ("quotes" not in complaint)
     else:
-        raise ValueError(f"it needs six columns of numbers, or headings for {', '.join(_REQUIRED)}")
+        raise ValueError(complaint)
     columns, first = found
-    body = [(number, cells) for number, cells in rows[first:] if not cells[0].startswith("#")]
-    used = "".join(
-        cells[index] for _, cells in body for index in columns.values() if index < len(cells)
-    )
-    if "," in used and "." in used:
-        raise ValueError(
-            "its numbers have both commas and points; save it without separators of thousands"
+
+    def used(cells: list[str]) -> list[str]:
+        return [cells[index] for index in columns.values() if index < len(cells)]
+
+    # A name may begin as a comment does.
+    body = [
+        row
+        for row in rows[first:]
+        if not row[1][0].startswith("#")
+        or (
+            len(used(row[1])) >= len(_REQUIRED) and all(map(_is_number, filter(None, used(row[1]))))
         )
+    ]
+    numbers = " ".join(cell for _, cells in body for cell in used(cells))
+    may_be_thousands = "." in numbers or (
+        delimiter == "," and not re.search(r",(?!\d{3}\b)", numbers)
+    )
+    if "," in numbers and may_be_thousands:
+        raise ValueError("its commas may part thousands; save it without such separators")
 
     cameras = []
     for number, cells in body:
@@ -70,11 +85,10 @@ def _rows(text: str, delimiter: str) -> list[Row]:
     if delimiter == " ":
         text = re.sub(r"^# *", "#", text.replace("\t", " "), flags=re.MULTILINE)
         text = "\n".join(map(str.strip, text.splitlines()))
-    reader = csv.reader(io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [(reader.line_num, list(map(str.strip, cells))) for cells in reader]
-    except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}") from error
+    reader = csv.reader(
+        io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    rows = [(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     return [row for row in rows if any(row[1])]
 
 
@@ -95,8 +109,8 @@ def _columns(rows: list[Row]) -> tuple[dict[str, int], int] | None:
         if dict(named).keys() >= set(_REQUIRED):
             if len(dict(named)) < len(named):
                 raise ValueError("two of its headings mean the same")
-            for cell, word in zip(cells, words, strict=True):
-                if re.fullmatch(_REFUSED, word):
+            for index, (cell, word) in enumerate(zip(cells, words, strict=True)):
+                if index not in dict(named).values() and _REFUSED.search(word):
                     raise ValueError(
                         f"the column '{cell}' would change the camera, and is not supported"
                     )
@@ -110,7 +124,7 @@ def _columns(rows: list[Row]) -> tuple[dict[str, int], int] | None:
 
 def _is_number(cell: str) -> bool:
     return bool(
-        re.fullmatch(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf", cell, re.IGNORECASE)
+        re.fullmatch(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf", cell, re.IGNORECASE)
     )
 
 

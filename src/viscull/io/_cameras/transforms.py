@@ -2,9 +2,11 @@
 
 import math
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from viscull import _checks
 from viscull._camera import Camera
@@ -17,14 +19,19 @@ from viscull.io._cameras.pinhole import (
     pose_of,
 )
 from viscull.io._files import Json, parse_json
+from viscull.io._references import OutOfReachError, referenced
 
 _PLAIN_MODELS = ("PINHOLE", "SIMPLE_PINHOLE", "RADIAL", "SIMPLE_RADIAL", "OPENCV", "FULL_OPENCV")
 _SYNONYMS = {"width": "w", "height": "h", "fx": "fl_x", "fy": "fl_y"}
 _FOCAL_KEYS = {"fl_x", "fl_y", "camera_angle_x", "camera_angle_y"}
 # Keys that make a camera something other than one pinhole, unless they are zero or false.
 _OTHER_LENSES = re.compile(
-    r"is_fisheye|latlong|equirectangular|orthographic|ftheta_p\d|rolling_shutter|skew|xi|s[xy]?\d"
-    r"|(?!distortion_params$)(\w*distortion\w*|dist|dist_?coef\w*|D)"
+    r"(is_?)?fisheye\w*|latlong|equirectangular|orthographic|ftheta_p\d|rolling_shutter|skew|xi"
+    r"|s[xy]?\d|(?!distortion_(params|model)$)(\w*distortion\w*|dist|dist_?coef\w*|d)",
+    re.IGNORECASE,
+)
+_OTHER_MODELS = re.compile(
+    r"fisheye|equi|pano|ortho|spher|omni|lat_?long|theta|kannala", re.IGNORECASE
 )
 
 
@@ -41,15 +48,32 @@ def read_transforms(path: Path, wishes: Wishes) -> list[Camera]:
         try:
             own = _spelt_alike(frame)
             defaults = unfocused if own.keys() & {"fl_x", "camera_angle_x"} else shared
-            cameras.append(_camera(defaults | own, wishes))
+            known = defaults | own
+            if not known.keys() & {"w", "h", "cx", "cy"}:
+                known |= _image_size(path, known.get("file_path"))
+            cameras.append(_camera(known, wishes))
         except ValueError as error:
             raise ValueError(f"frame {number}: {error}") from error
     return cameras
 
 
+def _image_size(path: Path, name: object) -> Json:
+    """NeRF's own files leave the size to the images, whose names lack their suffix."""
+    for suffix in ("", ".png", ".jpg") if isinstance(name, str) else ():
+        with suppress(OSError, OutOfReachError, Image.DecompressionBombError):
+            if (file := referenced(path, f"{name}{suffix}", allow_outside=False)).is_file():
+                with Image.open(file, formats=("PNG", "JPEG")) as image:
+                    return {"w": image.width, "h": image.height}
+    return {}
+
+
 def _spelt_alike(given: Json) -> Json:
     known = {_SYNONYMS.get(key, key): value for key, value in given.items() if value is not None}
     for key, value in known.items():
+        if re.search("model|type|projection|lens", key, re.IGNORECASE) and _OTHER_MODELS.search(
+            str(value)
+        ):
+            raise ValueError(f"the {key} {value!s:.40} has distortion that is not supported")
         if _OTHER_LENSES.fullmatch(key) and np.any(value):
             raise ValueError(f"{key} is a kind of lens or distortion that is not supported")
     for axis in "xy":

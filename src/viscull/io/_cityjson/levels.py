@@ -1,86 +1,130 @@
 """Choosing one level of detail, so that nothing hides behind its own coarser copy."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from viscull._checks import Floats
+from viscull.io import _limits
 from viscull.io._files import Json
 
 # The greatest is the best.
 Rank = tuple[float, ...]
+
+# The endings of the types that make up a whole's shape, and of those that divide its inside.
+_PARTS = ("Part", "ConstructiveElement")
+_SPACES = ("Storey", "Unit", "Room", "HollowSpace")
+_SAMPLES = 256
 
 
 def rank(level: float, wanted: str | None) -> Rank:
     """The level asked for comes first, then the finest below it, then the coarsest above it."""
     if wanted is None:
         return (level,)
-    if matches(level, wanted):
+    if _matches(level, wanted):
         return (2, level)
     return (1, level) if level < float(wanted) else (0, -level)
 
 
-def matches(level: float, wanted: str) -> bool:
-    """ "1" stands for 1.0 to 1.3 alike."""
+def _matches(level: float, wanted: str) -> bool:
+    """A whole number, such as 1, stands for 1.0 to 1.3 alike."""
     return float(wanted) == (level if "." in wanted else math.floor(level))
 
 
 def check_offered(levels: Iterable[float], wanted: str | None) -> None:
     offered = sorted(set(levels))
-    if wanted is not None and offered and not any(matches(level, wanted) for level in offered):
+    if wanted is not None and offered and not any(_matches(level, wanted) for level in offered):
         listed = ", ".join(f"{level:g}" for level in offered)
         raise ValueError(f"lod is {wanted}, but its levels of detail are {listed}")
 
 
-def copies(
-    objects: Json,
-    levels: Mapping[str, float],
-    wanted: str | None,
-    bounds_of: Callable[[str], Floats],
-) -> set[str]:
-    """The objects for which their own parts, or their whole, stand at a better level.
+class Copies:
+    """The objects that a relative describes at a better level.
 
-    `levels` has the best of each object that has geometry.
+    `levels` has the best of each object with geometry, and `corners_of` gives its triangles.
     """
-    families: dict[str, list[str]] = {}
+
+    def __init__(
+        self,
+        objects: Json,
+        levels: Mapping[str, float],
+        wanted: str | None,
+        corners_of: Callable[[str], Floats],
+    ) -> None:
+        self.sure: set[str] = set()
+        self.doubtful: set[str] = set()
+        self._corners_of = corners_of
+        self._boxes: dict[str, Floats] = {}
+        ranks = {name: rank(level, wanted) for name, level in levels.items()}
+        parts: dict[str, list[str]] = {}
+        pairs = [pair for pair in _members(objects) if pair[0] in ranks and pair[1] in ranks]
+        for member, whole in pairs:
+            if objects[member]["type"].endswith(_PARTS):
+                parts.setdefault(whole, []).append(member)
+
+        for whole, its in parts.items():
+            if not (better := [name for name in its if ranks[name] > ranks[whole]]):
+                continue
+            # Below level 1 it is a footprint. Any other may be a main body beside its finer annex.
+            if levels[whole] < 1 or self._is_covered(
+                whole, [n for n in its if ranks[n] >= ranks[whole]]
+            ):
+                self.sure.add(whole)
+            elif any(self._overlap(whole, name) for name in better):
+                self.doubtful.add(whole)
+        for member, whole in pairs:
+            if whole in self.sure or ranks[member] >= ranks[whole]:
+                continue
+            is_part = objects[member]["type"].endswith(_PARTS)
+            if is_part and self._is_covered(member, [whole], by_footprint=levels[whole] < 1):
+                self.sure.add(member)
+            elif self._overlap(member, whole):
+                self.doubtful.add(member)
+
+    def _box(self, name: str) -> Floats:
+        if name not in self._boxes:
+            points = self._corners_of(name).reshape(-1, 3)
+            self._boxes[name] = np.array(
+                [points.min(0, initial=np.inf), points.max(0, initial=-np.inf)]
+            )
+        return self._boxes[name]
+
+    def _overlap(self, name: str, other: str) -> bool:
+        """Whether their boxes share more than a wall."""
+        (lo, hi), (other_lo, other_hi) = self._box(name), self._box(other)
+        shared = np.minimum(hi, other_hi) - np.maximum(lo, other_lo)
+        return bool((shared >= 0.02 * np.minimum(hi - lo, other_hi - other_lo)).all())
+
+    def _is_covered(self, name: str, others: list[str], by_footprint: bool = False) -> bool:
+        """Whether the others stand where nearly all its surface does, and reach half its height."""
+        corners, (lo, hi) = self._corners_of(name), self._box(name)
+        corners = corners[:: len(corners) // _SAMPLES + 1]
+        areas = np.linalg.norm(
+            np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1
+        )
+        boxes = np.array([self._box(each) for each in others])
+        if not by_footprint:
+            boxes = boxes[boxes[:, 1, 2] >= (lo[2] + hi[2]) / 2]
+        spots, slack = corners.mean(axis=1)[:, None, :2], 0.05 * (hi - lo)[:2]
+        is_over = ((spots >= boxes[:, 0, :2] - slack) & (spots <= boxes[:, 1, :2] + slack)).all(
+            axis=2
+        )
+        return bool(areas[is_over.any(axis=1)].sum() > 0.9 * areas.sum())
+
+
+def _members(objects: Json) -> Iterator[tuple[str, str]]:
+    """Each part or space, with each whole that it belongs to."""
+    parents = {}
     for name, each in objects.items():
-        for child in each.get("children") or []:
-            families.setdefault(name, []).append(child)
-        for parent in each.get("parents") or []:
-            families.setdefault(parent, []).append(name)
-
-    def is_copy(name: str, relatives: list[str]) -> bool:
-        own = rank(levels[name], wanted)
-        if not (better := [each for each in relatives if rank(levels[each], wanted) > own]):
-            return False
-        # Below level 1 it is a footprint. Any other may be a main body beside its finer annex.
-        return levels[name] < 1 or _covers(list(map(bounds_of, better)), bounds_of(name))
-
-    found = set()
-    for whole in families.keys() & levels.keys():
-        parts = [name for name in _parts(whole, objects, families) if name in levels]
-        if is_copy(whole, parts):
-            found.add(whole)
-        else:
-            found.update(name for name in parts if is_copy(name, [whole]))
-    return found
-
-
-def _parts(whole: str, objects: Json, families: Mapping[str, list[str]]) -> set[str]:
-    """Those that make up its shape, as its rooms, furniture and installations do not."""
-    found, waiting = set(), [whole]
-    while waiting:
-        for child in families.get(waiting.pop(), []):
-            kind = objects.get(child, {}).get("type", "")
-            if child not in found and kind.endswith(("Part", "ConstructiveElement")):
-                found.add(child)
-                waiting.append(child)
-    return found - {whole}
-
-
-def _covers(others: list[Floats], box: Floats) -> bool:
-    """Whether the box round the others takes in most of this one, seen from above."""
-    lo = np.maximum(np.min(others, axis=(0, 1)), box[0])[:2]
-    hi = np.minimum(np.max(others, axis=(0, 1)), box[1])[:2]
-    return bool((hi >= lo).all() and (hi - lo).prod() >= 0.75 * (box[1] - box[0])[:2].prod())
+        links = [(child, name) for child in each.get("children") or []]
+        for child, parent in links + [(name, parent) for parent in each.get("parents") or []]:
+            kinds = [objects.get(end, {}).get("type", "") for end in (child, parent)]
+            if kinds[0].endswith(_PARTS + _SPACES) and kinds[1] != "CityObjectGroup":
+                parents[child] = parent
+    for member in parents:
+        whole, depth = member, 0
+        while whole in parents:
+            whole, depth = parents[whole], depth + 1
+            _limits.within(_limits.PARTS_DEEP, depth, "levels of parts within parts")
+            yield member, whole

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -104,17 +104,19 @@ class _City:
             placed = [_moved(self._template_shapes[number], at) for number, at in instances[name]]
             return [cut[number] for number in own[name]] + placed
 
-        left_out = levels.copies(
-            objects, best, self._options.lod, cache(lambda name: _bounds(shapes_of(name)))
+        corners_of = lru_cache(16)(
+            lambda name: np.concatenate([each[0] for each in shapes_of(name)])
         )
+        copies = levels.Copies(objects, best, self._options.lod, corners_of)
         for name in best:
-            if name in left_out:
+            if name in copies.sure:
                 continue
             if name in sharing:
                 [(number, transform)] = instances[name]
-                yield Part(name, self._template_mesh(number), transform[None])
+                mesh, transforms = self._template_mesh(number), transform[None]
             else:
-                yield Part(name, self._mesh(shapes_of(name)))
+                mesh, transforms = self._mesh(shapes_of(name)), None
+            yield Part(name, mesh, transforms, hides=name not in copies.doubtful)
 
     def _level_of(self, geometry: Json) -> float:
         if geometry["type"] == "GeometryInstance":
@@ -152,10 +154,3 @@ def _moved(shape: Shape, transform: Floats) -> Shape:
     turn, shift = transform[:3, :3].T, transform[:3, 3]
     winding = -1 if np.linalg.det(turn) < 0 else 1
     return corners[:, ::winding] @ turn + shift, opaque, loose @ turn + shift
-
-
-def _bounds(shapes: list[Shape]) -> Floats:
-    points = np.concatenate(
-        [each.reshape(-1, 3) for corners, _, loose in shapes for each in (corners, loose)]
-    )
-    return np.array([points.min(axis=0), points.max(axis=0)]) if len(points) else np.zeros((2, 3))

@@ -25,6 +25,7 @@ class Surfaces:
 
     def __init__(self, vertices: Floats, materials: list[Json]) -> None:
         self._vertices, self._materials = vertices, materials
+        self._has_glass = any(map(_is_transparent, materials))
         self._corners: list[int] = []
         self._sizes: list[int] = []  # these two are by surface
         self._opaque: list[bool] = []
@@ -66,7 +67,7 @@ class Surfaces:
                 if value is not None and is_clear(entry(kinds, value, name)):
                     self._opaque[number] = False
 
-        if any(map(_is_transparent, self._materials)):
+        if self._has_glass:
             for theme in (geometry.get("material") or {}).values():
                 values = theme.get("values", theme.get("value"))
                 see_through(values, self._materials, "materials", _is_transparent)

@@ -22,6 +22,8 @@ class Document:
     def __init__(self, path: Path, allow_outside: bool = False) -> None:
         self._path, self._allow_outside = path, allow_outside
         self._buffers: dict[int, memoryview] = {}
+        self._files: dict[Path, bytes] = {}
+        self._arrays: dict[int, NDArray[Any]] = {}
         self._decoded_views: dict[int, memoryview] = {}
         text = path.read_bytes()
         self._binary_chunk = None
@@ -42,10 +44,15 @@ class Document:
         return _limits.within(3 * _limits.TRIANGLES, count, f"elements in accessors[{index}]")
 
     def array(self, index: int, kind: str) -> NDArray[Any]:
-        """An accessor's values, one row each."""
+        """An accessor's values, one row each. They must not be changed."""
         accessor = self.item("accessors", index)
         if accessor["type"] != kind:
             raise ValueError(f"accessors[{index}] must be {kind}, not {accessor['type']}")
+        if index not in self._arrays:
+            self._arrays[index] = self._read(index, accessor, kind)
+        return self._arrays[index]
+
+    def _read(self, index: int, accessor: Json, kind: str) -> NDArray[Any]:
         dtype, shape = _dtype(accessor), (self.count(index), _WIDTHS[kind])
         if "bufferView" in accessor:
             values = self._rows(accessor, dtype, shape)
@@ -63,7 +70,7 @@ class Document:
     def normalized(self, index: int, values: NDArray[Any]) -> NDArray[Any]:
         """Whole numbers as the shares that they stand for, if the accessor says that they do."""
         accessor = self.item("accessors", index)
-        if accessor.get("normalized") and values.dtype.kind != "f":
+        if accessor.get("normalized") and _dtype(accessor).kind != "f":
             return np.asarray(np.maximum(values / np.iinfo(_dtype(accessor)).max, -1))
         return values
 
@@ -114,7 +121,9 @@ class Document:
         # Many programs write a name as it is, even with a percent sign in it.
         for name in (unquote(uri), uri):
             if (path := referenced(self._path, name, self._allow_outside)).is_file():
-                return path.read_bytes()
+                if (real := path.resolve()) not in self._files:
+                    self._files[real] = path.read_bytes()
+                return self._files[real]
         raise ValueError(f"its buffer '{unquote(uri):.200}' is missing")
 
 

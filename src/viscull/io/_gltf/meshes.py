@@ -41,6 +41,25 @@ class _Shape(NamedTuple):
     shown: bool
 
 
+class _Source:
+    """One of the file's meshes, of which no data has been read."""
+
+    def __init__(self, document: Document, number: int) -> None:
+        mesh = document.item("meshes", number)
+        self.name, self.weights = mesh.get("name"), tuple(map(float, mesh.get("weights") or []))
+        for each in mesh["primitives"]:
+            _refuse_extensions(each)
+        listed = [
+            Primitive(document, each)
+            for each in mesh["primitives"]
+            if "POSITION" in each["attributes"]
+        ]
+        self.primitives = [each for each in listed if each.has_data]
+        self.has_joints = any("JOINTS_0" in each.source["attributes"] for each in self.primitives)
+        self.vertices = sum(each.claims[0] for each in self.primitives)
+        self.triangles = sum(each.claims[1] for each in self.primitives)
+
+
 def read_gltf(path: Path, options: Options) -> Iterator[Part]:
     document = Document(path, options.allow_outside)
     for name in document.root.get("extensionsRequired", []):
@@ -50,25 +69,25 @@ def read_gltf(path: Path, options: Options) -> Iterator[Part]:
     nodes = Nodes(document)
     for placed in (everything := nodes.placed()):
         _refuse_extensions(placed.node)
-    users = [(each, _shape_of(document, each)) for each in everything if "mesh" in each.node]
+    users = [each for each in everything if "mesh" in each.node]
     _limits.within(
-        _limits.OBJECTS, sum(nodes.instance_count(each.node) for each, _ in users), "objects"
+        _limits.OBJECTS, sum(nodes.instance_count(each.node) for each in users), "objects"
     )
-
-    primitives = {
-        shape: _primitives(document, shape) for shape in dict.fromkeys(s for _, s in users)
+    for each in users:
+        document.item("meshes", each.node["mesh"])
+    sources = {
+        number: _Source(document, number) for number in {each.node["mesh"] for each in users}
     }
-    claims = [each.claims for listed in primitives.values() for each in listed]
-    _limits.within(_limits.VERTICES, sum(vertices for vertices, _ in claims), "vertices")
-    _limits.within(_limits.TRIANGLES, sum(triangles for _, triangles in claims), "triangles")
+    shapes = [_shape_of(document, each, sources[each.node["mesh"]]) for each in users]
+    _check_claims([(sources[shape.mesh], shape.weights) for shape in set(shapes)])
 
     meshes: dict[_Shape, Mesh] = {}
-    for placed, shape in users:
-        if not primitives[shape]:
+    for placed, shape in zip(users, shapes, strict=True):
+        if not (source := sources[shape.mesh]).primitives:
             continue
         if shape not in meshes:
-            meshes[shape] = _mesh(document, nodes, shape, primitives[shape])
-        name = placed.node.get("name") or document.item("meshes", shape.mesh).get("name")
+            meshes[shape] = _mesh(document, nodes, shape, source.primitives)
+        name = placed.node.get("name") or source.name
         # The joints alone place a skin.
         transforms = nodes.instances(placed) if shape.skin is None else None
         yield Part(str(name or f"node {placed.number}"), meshes[shape], transforms)
@@ -84,33 +103,25 @@ def _refuse_extensions(owner: Json) -> None:
             _refuse(f"the extension {name}")
 
 
-def _shape_of(document: Document, placed: Placed) -> _Shape:
-    node = placed.node
-    source = document.item("meshes", node["mesh"])
-    weights = tuple(map(float, node.get("weights") or source.get("weights") or []))
-    is_skinned = "skin" in node and any(
-        "JOINTS_0" in each["attributes"] for each in source["primitives"]
+def _check_claims(posed: list[tuple[_Source, tuple[float, ...]]]) -> None:
+    _limits.within(_limits.TRIANGLES, sum(source.triangles for source, _ in posed), "triangles")
+    vertices = sum(source.vertices * (1 + sum(map(bool, weights))) for source, weights in posed)
+    _limits.within(_limits.VERTICES, vertices, "vertices")
+    _limits.within(
+        _limits.PRIMITIVES, sum(len(source.primitives) for source, _ in posed), "primitives"
     )
-    if not is_skinned:
+
+
+def _shape_of(document: Document, placed: Placed, source: _Source) -> _Shape:
+    node = placed.node
+    weights = tuple(map(float, node.get("weights") or [])) or source.weights
+    if not ("skin" in node and source.has_joints):
         return _Shape(node["mesh"], weights, None, False, placed.shown)
     if extension(node, INSTANCING):
         _refuse(f"a skin with {INSTANCING}, as in nodes[{placed.number}],")
     document.item("skins", node["skin"])
     is_mirrored = bool(np.linalg.det(placed.world_from_node) < 0)
     return _Shape(node["mesh"], weights, node["skin"], is_mirrored, placed.shown)
-
-
-def _primitives(document: Document, shape: _Shape) -> list[Primitive]:
-    """Those that have anything to draw."""
-    sources = document.item("meshes", shape.mesh)["primitives"]
-    for source in sources:
-        _refuse_extensions(source)
-    listed = [
-        Primitive(document, each, shape.weights)
-        for each in sources
-        if "POSITION" in each["attributes"]
-    ]
-    return [each for each in listed if each.has_data]
 
 
 def _mesh(document: Document, nodes: Nodes, shape: _Shape, primitives: list[Primitive]) -> Mesh:
@@ -123,7 +134,7 @@ def _mesh(document: Document, nodes: Nodes, shape: _Shape, primitives: list[Prim
     opaque: list[bool] = []
     vertex_count = 0
     for primitive in primitives:
-        points, indices = primitive.read(joints)
+        points, indices = primitive.read(shape.weights, joints)
         if not primitive.has_faces:
             loose.append(points[indices])
             continue
