@@ -17,6 +17,7 @@ from benchmarks import (
     fill_rate,
     frames,
     gpu,
+    interrupts,
     loading,
     memory,
     options,
@@ -189,6 +190,12 @@ def reading_files(rounds: Rounds = 3):
     """Each reader at ten times the size, files past a limit, and importing. Linux only."""
     show(loading.growth(rounds))
     show(loading.promptness())
+
+
+@app.command(name="ctrl-c")
+def stopping():
+    """How long Ctrl-C takes to stop long work."""
+    show(interrupts.measure())
 
 
 @app.command(name="memory")

@@ -90,7 +90,7 @@ def greedy_files():
         "sieve.json": (sieve.text(), "holes in one polygon"),
         "count.ply": (triangle.replace(b"vertex 3", b"vertex 4000000000"), "cut off"),
         "count.stl": (bytes(80) + b"\0\xff\xff\xff" + bytes(50), "cut off"),
-        "polygon.obj": (b"v 0 0 0\nf" + b" 1" * 200_001, "corners in one polygon"),
+        "polygon.obj": (b"v 0 0 0\nf" + b" 1" * 100_001, "corners in one polygon"),
         "header.viscull": (_archive(_npy((10**10,))), "cut off"),
         "bomb.viscull": (_archive(bytes(10**7)), "times its size"),
         "huge.png": (_png(30_000), "heights, and the limit"),

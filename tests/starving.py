@@ -57,6 +57,8 @@ def works_with(spare, call):
 
 
 def main():
+    # NumPy 2.4 crashes if it cannot allocate an iterator's buffer, so that is kept tiny.
+    np.setbufsize(16)
     failures = dict.fromkeys(CALLS, 0)
     for name, call in CALLS.items():
         before = state()

@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -17,8 +18,9 @@ import pytest
 import viscull as vc
 from tests.files import Gltf
 from tests.greedy_files import greedy_files
-from tests.helpers import along_z, kept
+from tests.helpers import along_z, kept, wall
 from viscull._changes import Changes
+from viscull.exact._workers import own_threads
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it caps the address space")
 
@@ -109,6 +111,23 @@ def test_a_program_s_own_handler_runs_after_the_call_and_may_use_the_scene(ctrl_
     signal.signal(signal.SIGINT, handler)
     assert not ctrl_c(vc.Culler(scene)._native.cull, [along_z()._view], 1, False)
     assert len(scene) == 49_999
+
+
+def test_work_that_is_left_on_our_own_threads_is_stopped_and_no_other():
+    scene, started = vc.Scene(), threading.Event()
+    scene.add(wall(5))
+    arguments = scene._native, [along_z(size=(9, 9))._view], vc._core.Choices(1, True, False)
+
+    def work():
+        started.set()
+        for _ in range(10**6):
+            vc._core.count_pixels(*arguments)
+
+    with own_threads() as pool:
+        future = pool.submit(work)
+        started.wait()
+    assert "given up" in str(future.exception())
+    assert vc.survey(scene, [along_z(size=(9, 9))])[0] == 81
 
 
 class Interrupting:

@@ -86,6 +86,10 @@ def test_a_binary_stl_may_leave_its_count_at_zero(save):
     assert vc.load(save("box.stl", content[:80] + bytes(4) + content[84:]))._triangle_count == 12
 
 
+def test_a_binary_stl_may_have_a_footer(save):
+    assert vc.load(save("box.stl", exported("stl")[1] + b"made by " * 9))._triangle_count == 12
+
+
 def test_a_concave_obj_face_keeps_its_notch(save):
     text = "".join(f"v {x} {y} {z}\n" for x, y, z in NOTCHED) + "f 1 2 3 4 5 6 7 8"
     assert with_balls_behind(save("c.obj", text), two_sided=False) == [True, False]

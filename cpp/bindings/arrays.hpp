@@ -56,7 +56,7 @@ inline void require(bool condition, const char* complaint) {
   if (!condition) throw std::invalid_argument(complaint);
 }
 
-void bind_interrupts();
+void bind_interrupts(nb::module_& module);
 void bind_scene(nb::module_& module);
 void bind_terrain(nb::module_& module);
 void bind_exact(nb::module_& module);

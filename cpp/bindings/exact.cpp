@@ -4,6 +4,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/handles.hpp"
 #include "exact/rendering.hpp"
+#include "support/interrupts.hpp"
 
 namespace viscull {
 namespace {
@@ -45,9 +46,11 @@ auto silhouettes(const RenderingHandle& self, SharedScene& scene) {
 auto count_pixels(SharedScene& shared, const std::vector<View>& views, const Choices& choices) {
   std::vector<std::vector<std::array<uint32_t, 2>>> counts;
   without_gil([&] {
-    for (const View& view : views)
+    for (const View& view : views) {
+      heed_interrupts();
       counts.push_back(shared.read(
           [&](const Scene& scene) { return Rendering(scene, view, choices).counts(); }));
+    }
   });
   std::vector<Out<uint32_t, -1, 2>> rows;
   for (auto& each : counts) rows.push_back(to_rows<uint32_t, 2>(std::move(each)));

@@ -1,7 +1,9 @@
 #include "support/interrupts.hpp"
 
+#include <atomic>
 #include <chrono>
 #include <exception>
+#include <memory>
 
 #include "bindings/arrays.hpp"
 
@@ -17,9 +19,23 @@ unsigned long main_thread;
 Clock::time_point next_poll;
 nb::handle get_handler, default_handler, interrupt_signal;
 
+// Ctrl-C reaches only the main thread, which then pulls this for those that work for it.
+struct Brake {
+  static inline std::atomic<int> pulled_count = 0;
+  std::atomic<bool> is_pulled = false;
+
+  void pull() { pulled_count += !is_pulled.exchange(true); }
+  ~Brake() { pulled_count -= is_pulled; }
+};
+
+thread_local std::shared_ptr<Brake> own_brake;
+
 // The scene may be locked here, and a program's own handler could use it. So no handler is run:
 // the work stops only if the handler is Python's, and any other waits until the call returns.
 void poll() {
+  // The count comes first, as a thread's first use of its own variables allocates.
+  if (Brake::pulled_count && own_brake && own_brake->is_pulled)
+    throw std::runtime_error("the work was given up");
   if (PyThread_get_thread_ident() != main_thread || Clock::now() < next_poll) return;
   const nb::gil_scoped_acquire gil;
   next_poll = Clock::now() + kBetweenPolls;
@@ -30,7 +46,15 @@ void poll() {
 
 }  // namespace
 
-void bind_interrupts() {
+void bind_interrupts(nb::module_& module) {
+  struct Handle {
+    std::shared_ptr<Brake> brake = std::make_shared<Brake>();
+  };
+  nb::class_<Handle>(module, "Brake")
+      .def(nb::init<>())
+      .def("fit_to_this_thread", [](const Handle& self) { own_brake = self.brake; })
+      .def("pull", [](const Handle& self) { self.brake->pull(); });
+
   // The functions of `signal` are in Python, where handlers run, and these are not.
   const nb::module_ signals = nb::module_::import_("_signal");
   const auto kept = [&](const char* name) { return nb::object(signals.attr(name)).release(); };

@@ -6,6 +6,13 @@ import numpy
 from numpy.typing import NDArray
 
 
+class Brake:
+    def __init__(self) -> None: ...
+
+    def fit_to_this_thread(self) -> None: ...
+
+    def pull(self) -> None: ...
+
 OPAQUE: int = 1
 
 BACK_SEEN: int = 2

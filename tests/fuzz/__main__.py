@@ -11,7 +11,7 @@ import typer
 
 from tests.fuzz import calls, readers
 
-_LONGEST_CASE = 120  # seconds, with room for a sanitizer
+_LONGEST_CASE = 600  # seconds; an absurd camera may take two, and a sanitizer fifty times that
 
 
 def main(minutes: float = 1, first_seed: int = 0, only: str = ""):

@@ -3,7 +3,6 @@
 import itertools
 import threading
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,13 +10,14 @@ from numpy.typing import ArrayLike
 from viscull import _checks
 from viscull._camera import Camera
 from viscull._checks import Floats, Ids
-from viscull._culler import Culler, usable_cores
+from viscull._culler import Culler
 from viscull._pvs import PVS
 from viscull._scene import Scene
 from viscull._snapshot import Snapshot
 from viscull._storage import Arrays
 from viscull.exact._progress import Progress, reporting
 from viscull.exact._render import visible_ids
+from viscull.exact._workers import own_threads
 
 _USUAL_CELLS, _MOST_CELLS, _TRIALS = 1000, 1 << 24, 200
 
@@ -74,7 +74,7 @@ def bake(
     sets: list[Ids] = []
     planes: list[list[Ids]] = []
     with (
-        ThreadPoolExecutor(usable_cores()) as pool,
+        own_threads() as pool,
         reporting(progress, "Baking", len(xs) * len(ys) * len(zs)) as report,
     ):
         for index, x in enumerate(xs):

@@ -8,10 +8,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
+from viscull import _core
 from viscull._culler import usable_cores
 from viscull._scene import Scene
 
@@ -26,6 +27,18 @@ _MOST_GUESTS = 2
 _guests: deque[str] = deque()
 
 
+@contextmanager
+def own_threads() -> Iterator[ThreadPoolExecutor]:
+    """One for each core. Native work that is left on them, as after Ctrl-C, is stopped."""
+    brake = _core.Brake()
+    pool = ThreadPoolExecutor(usable_cores(), initializer=brake.fit_to_this_thread)
+    try:
+        yield pool
+    finally:
+        brake.pull()
+        pool.shutdown(cancel_futures=True)
+
+
 def each_result(
     work: Callable[[Scene, _Job], _Result], scene: Scene, jobs: Iterable[_Job], executor: Any
 ) -> Iterator[_Result]:
@@ -34,7 +47,7 @@ def each_result(
         # A caller's executor may have more workers than this machine has cores.
         ahead = max(0 if executor is None else 64, 4 * usable_cores())
         if executor is None:
-            executor = cleanup.enter_context(ThreadPoolExecutor(usable_cores()))
+            executor = cleanup.enter_context(own_threads())
         submit: Callable[..., Future[Any]]
         if isinstance(executor, ThreadPoolExecutor):
             submit = lambda job, _: executor.submit(work, scene, job)  # noqa: E731

@@ -9,7 +9,7 @@ VERTICES = 400_000_000
 PRIMITIVES = 5_000_000
 ZEROS = 10_000_000  # in a glTF accessor with no data
 HEIGHTS = 500_000_000
-CORNERS = 200_000  # of one polygon, as cutting it may take their square in time
+CORNERS = 100_000  # of one polygon, as cutting it may take their square in time
 HOLES = 10_000  # likewise
 PARTS_DEEP = 16  # in CityJSON
 

@@ -17,8 +17,9 @@ def read_stl(path: Path, options: Options) -> list[Part]:
     count = int.from_bytes(data[_HEADER_SIZE - 4 : _HEADER_SIZE], "little")
     # A binary file may begin with "solid" too, but it has zero bytes in its count of facets.
     if len(data) >= _HEADER_SIZE + count * _FACET.itemsize:
-        # Programs that stream their facets leave the count at zero. Padding reads as empty facets.
-        count = (len(data) - _HEADER_SIZE) // _FACET.itemsize
+        # Some programs leave the count at zero or too low, and others add a footer.
+        if not count or (len(data) - _HEADER_SIZE) % _FACET.itemsize == 0:
+            count = (len(data) - _HEADER_SIZE) // _FACET.itemsize
         corners = np.frombuffer(data, _FACET, count, _HEADER_SIZE)["corners"].reshape(-1, 3)
     elif 0 in data[_HEADER_SIZE - 4 : _HEADER_SIZE]:
         raise ValueError(f"it is cut off: {len(data)} bytes are too few for {count} facets")

@@ -27,7 +27,9 @@ _HEADINGS = {
     "far": "z?far",
 }
 # Those that would change the camera, unless they are among the above.
-_REFUSED = re.compile(r"fov|fieldofview|^roll|focal|aspect|distortion|^(fl?[xy]|c[xy]|[kp]\d)$")
+_REFUSED = re.compile(
+    r"fov|fieldofview|^roll|focal|^lensmm|aspect|distortion|^(fl?[xy]|c[xy]|[kp]\d)$"
+)
 
 Row = tuple[int, list[str]]  # its line's number, and its cells
 

@@ -27,7 +27,8 @@ _FOCAL_KEYS = {"fl_x", "fl_y", "camera_angle_x", "camera_angle_y"}
 # Keys that make a camera something other than one pinhole, unless they are zero or false.
 _OTHER_LENSES = re.compile(
     r"(is_?)?fisheye\w*|latlong|equirectangular|orthographic|ftheta_p\d|rolling_shutter|skew|xi"
-    r"|s[xy]?\d|(?!distortion_(params|model)$)(\w*distortion\w*|dist|dist_?coef\w*|d)",
+    r"|radial|tangential|(?-i:[KP]\d)|s[xy]?\d"
+    r"|(?!distortion_(params|model)$)(\w*distortion\w*|dist|dist_?coef\w*|d)",
     re.IGNORECASE,
 )
 _OTHER_MODELS = re.compile(
