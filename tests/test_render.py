@@ -365,3 +365,12 @@ def test_tolerance_allows_for_noise_and_options_apply_to_points():
 def test_a_bad_argument_is_named(call, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         call()
+
+
+def test_a_near_plane_within_rounding_of_the_eye_still_gives_a_silhouette():
+    corners = np.array([(0, 0, -10), (0, -1, 10), (10, 10, 10)]) * 1e9
+    image = vc.render(
+        scene_of(vc.Mesh(corners, [(0, 1, 2)])), along_z(size=(64, 64), near=1e-20, far=np.inf)
+    )
+    assert image.silhouette_counts[0] == image.pixel_counts[0] > 0
+    assert not np.isnan(image.full_boxes).any()

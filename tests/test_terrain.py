@@ -208,3 +208,9 @@ def test_a_bad_argument_is_named(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
     assert not FLAT.heights.any()
+
+
+def test_cells_that_float64_cannot_tell_apart_still_have_a_height():
+    terrain = vc.Terrain(np.full((3, 3), 7), 1e-10, origin=(1e20, 0, 0))
+    assert terrain.height_at((1e20, 0)) == 7
+    assert np.isnan(terrain.height_at((1e20, 1)))
