@@ -5,10 +5,12 @@ import io
 import math
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from viscull import _checks
 from viscull._camera import Camera
 from viscull._checks import Axis
 from viscull.io._cameras.pinhole import ASPECT, NEAR, Wishes, default_size
@@ -31,55 +33,53 @@ _REFUSED = re.compile(
     r"fov|fieldofview|^roll|focal|^lensmm|aspect|distortion|^(fl?[xy]|c[xy]|[kp]\d)$"
 )
 
+_NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf", re.IGNORECASE)
+
 Row = tuple[int, list[str]]  # its line's number, and its cells
 
 
+class _Table(NamedTuple):
+    columns: dict[str, int]  # where each quantity is
+    width: int
+    rows: list[Row]  # those after the headings
+
+    def values(self, cells: list[str]) -> dict[str, str]:
+        found = ((name, cells[at]) for name, at in self.columns.items() if at < len(cells))
+        return {name: cell for name, cell in found if cell}
+
+    def is_comment(self, cells: list[str]) -> bool:
+        """A camera's name may begin as a comment does."""
+        numbers = filter(_NUMBER.fullmatch, self.values(cells).values())
+        return cells[0].startswith("#") and len(list(numbers)) < len(_REQUIRED)
+
+
 def read_table(path: Path, wishes: Wishes) -> list[Camera]:
-    text = decode(path.read_bytes())
-    complaint = f"it needs six columns of numbers, or headings for {', '.join(_REQUIRED)}"
-    for delimiter in "\t;,| ":
-        try:
-            if found := _columns(rows := _rows(text, delimiter)):
-                break
-        except csv.Error as error:
-            complaint += f"; or its quotes do not match ({error})" * ("quotes" not in complaint)
-    else:
-        raise ValueError(complaint)
-    columns, first = found
-
-    def used(cells: list[str]) -> list[str]:
-        return [cells[index] for index in columns.values() if index < len(cells)]
-
-    # A name may begin as a comment does.
-    body = [
-        row
-        for row in rows[first:]
-        if not row[1][0].startswith("#")
-        or (
-            len(used(row[1])) >= len(_REQUIRED) and all(map(_is_number, filter(None, used(row[1]))))
-        )
-    ]
-    numbers = " ".join(cell for _, cells in body for cell in used(cells))
-    may_be_thousands = "." in numbers or (
-        delimiter == "," and not re.search(r",(?!\d{3}\b)", numbers)
-    )
-    if "," in numbers and may_be_thousands:
-        raise ValueError("its commas may part thousands; save it without such separators")
-
+    table, delimiter = _parse(decode(path.read_bytes()))
+    rows = [(line, cells) for line, cells in table.rows if not table.is_comment(cells)]
+    _check_commas(" ".join(" ".join(table.values(cells).values()) for _, cells in rows), delimiter)
     cameras = []
-    for number, cells in body:
+    for line, cells in rows:
         try:
-            if any(cells[len(rows[first - 1][1]) if first else len(_REQUIRED) :]):
+            if any(cells[table.width :]):
                 raise ValueError("it has more cells than there are columns")
-            given = {
-                name: _number(name, cells[index])
-                for name, index in columns.items()
-                if any(cells[index : index + 1])
-            }
+            given = {name: _number(name, cell) for name, cell in table.values(cells).items()}
             cameras.append(_camera(given, wishes))
         except ValueError as error:
-            raise ValueError(f"line {number}: {error}") from error
+            raise ValueError(f"line {line}: {error}") from error
     return cameras
+
+
+def _parse(text: str) -> tuple[_Table, str]:
+    """With the first delimiter that makes sense of it."""
+    other_cause = ""
+    for delimiter in "\t;,| ":
+        try:
+            if table := _find_table(_rows(text, delimiter)):
+                return table, delimiter
+        except csv.Error as error:
+            other_cause = f"; or its quotes do not match ({error})"
+    headings = ", ".join(_REQUIRED)
+    raise ValueError(f"it needs six columns of numbers, or headings for {headings}{other_cause}")
 
 
 def _rows(text: str, delimiter: str) -> list[Row]:
@@ -87,51 +87,54 @@ def _rows(text: str, delimiter: str) -> list[Row]:
     if delimiter == " ":
         text = re.sub(r"^# *", "#", text.replace("\t", " "), flags=re.MULTILINE)
         text = "\n".join(map(str.strip, text.splitlines()))
-    reader = csv.reader(
-        io.StringIO(text, None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     rows = [(reader.line_num, list(map(str.strip, cells))) for cells in reader]
     return [row for row in rows if any(row[1])]
 
 
-def _columns(rows: list[Row]) -> tuple[dict[str, int], int] | None:
-    """Where each quantity is, and the index of the first row after any headings."""
+def _find_table(rows: list[Row]) -> _Table | None:
     for place, (_, cells) in enumerate(rows):
-        filled = list(filter(None, cells))
-        if len(filled) == len(_REQUIRED) and all(map(_is_number, cells[: len(filled)])):
-            del rows[:place]
-            return {name: index for index, name in enumerate(_REQUIRED)}, 0
+        count = sum(map(bool, cells))
+        if count == len(_REQUIRED) and all(map(_NUMBER.fullmatch, cells[:count])):
+            return _Table(dict(zip(_REQUIRED, range(count), strict=True)), count, rows[place:])
         words = [re.sub(r"[(\[](?!rad).*|[\W_]", "", cell.lower()) for cell in cells]
-        named = [
-            (name, index)
-            for name, pattern in _HEADINGS.items()
-            for index, word in enumerate(words)
-            if re.fullmatch(pattern, word)
-        ]
-        if dict(named).keys() >= set(_REQUIRED):
-            if len(dict(named)) < len(named):
-                raise ValueError("two of its headings mean the same")
-            for index, (cell, word) in enumerate(zip(cells, words, strict=True)):
-                if index not in dict(named).values() and _REFUSED.search(word):
-                    raise ValueError(
-                        f"the column '{cell}' would change the camera, and is not supported"
-                    )
-            return dict(named), place + 1
+        if columns := _named_columns(cells, words):
+            return _Table(columns, len(cells), rows[place + 1 :])
         # Anything else is a title, unless it looks like data or like headings that are unknown.
         is_prose = cells[0].startswith("#") and not {"x", "pitch"} & set(words)
-        if len(filled) >= len(_REQUIRED) and not is_prose:
-            return None
+        if count >= len(_REQUIRED) and not is_prose:
+            break
     return None
 
 
-def _is_number(cell: str) -> bool:
-    return bool(
-        re.fullmatch(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|inf", cell, re.IGNORECASE)
-    )
+def _named_columns(cells: list[str], words: list[str]) -> dict[str, int] | None:
+    named = [
+        (name, index)
+        for name, pattern in _HEADINGS.items()
+        for index, word in enumerate(words)
+        if re.fullmatch(pattern, word)
+    ]
+    if not (columns := dict(named)).keys() >= set(_REQUIRED):
+        return None
+    if len(columns) < len(named):
+        raise ValueError("two of its headings mean the same")
+    for index, word in enumerate(words):
+        if index not in columns.values() and _REFUSED.search(word):
+            raise ValueError(
+                f"the column '{cells[index]}' would change the camera, and is not read"
+            )
+    return columns
+
+
+def _check_commas(numbers: str, delimiter: str) -> None:
+    all_in_threes = delimiter == "," and not re.search(r",(?!\d{3}\b)", numbers)
+    if "," in numbers and ("." in numbers or all_in_threes):
+        raise ValueError("its commas may part thousands; save it without such separators")
 
 
 def _number(name: str, cell: str) -> float:
-    if not _is_number(cell):
+    if not _NUMBER.fullmatch(cell):
         raise ValueError(f"{name} is '{cell:.40}', which is not a number")
     return float(cell.replace(",", ".").replace("\u2212", "-"))
 
@@ -143,15 +146,14 @@ def _camera(given: dict[str, float], wishes: Wishes) -> Camera:
     if missing := [name for name in needed if name not in given]:
         raise ValueError(f"{missing[0]} is missing")
     eye, target = ([given[f"{point}_{axis}"] for axis in "xyz"] for point in ("eye", "target"))
-    size = (given["width"], given["height"]) if "width" in given else default_size(ASPECT)
+    up = [given[f"up_{axis}"] for axis in "xyz" if "up_x" in given]
+    size = _checks.size((given["width"], given["height"])) if "width" in given else None
     return Camera.look_at(
         eye,
         target,
-        up=[given[f"up_{axis}"] for axis in "xyz"]
-        if "up_x" in given
-        else upright(eye, target, wishes.up),
+        up=up or upright(eye, target, wishes.up),
         fov_y=given.get("fov_y", 60),
-        size=wishes.size or size,  # type: ignore[arg-type]
+        size=wishes.size or size or default_size(ASPECT),
         near=wishes.near or given.get("near", NEAR),
         far=given.get("far", math.inf),
     )

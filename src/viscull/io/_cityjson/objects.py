@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,12 +30,8 @@ def is_cityjson(path: Path) -> bool:
 
 def read_cityjson(path: Path, options: Options) -> Iterator[Part]:
     data = path.read_bytes()
-    is_sequence = path.suffix.lower() == ".jsonl"
-    texts = (
-        [line for line in data.splitlines() if line.strip(b"\xef\xbb\xbf \t")]
-        if is_sequence
-        else [data]
-    )
+    lines = (line for line in data.splitlines() if line.strip(b"\xef\xbb\xbf \t"))
+    texts = list(lines) if path.suffix.lower() == ".jsonl" else [data]
     root = json_object(texts[0] if texts else b"")
     if root.get("type") != "CityJSON":
         raise ValueError('it is JSON, but its type is not "CityJSON"')
@@ -47,6 +43,19 @@ def read_cityjson(path: Path, options: Options) -> Iterator[Part]:
     for text in texts[1:]:
         yield from city.parts(json_object(text))
     levels.check_offered(city.levels, options.lod)
+
+
+class _Drawn(NamedTuple):
+    """A city object's geometry at one level."""
+
+    level: float
+    own: list[int]  # numbers in its feature's surfaces
+    instances: list[tuple[int, Floats]]  # templates, and their transforms
+
+    @property
+    def shares_template(self) -> bool:
+        """Any other instance is copied into the object's own mesh."""
+        return not self.own and len(self.instances) == 1
 
 
 class _City:
@@ -70,53 +79,51 @@ class _City:
         objects = feature["CityObjects"]
         vertices = _checks.floats("vertices", feature["vertices"], (None, 3))
         surfaces = Surfaces(vertices * self._scale + self._shift, _materials(feature))
-        best: dict[str, float] = {}
-        own: dict[str, list[int]] = {}
-        instances: dict[str, list[tuple[int, Floats]]] = {}
-        for name, each in objects.items():
-            if not (geometries := [g for g in each.get("geometry") or [] if g["boundaries"]]):
-                continue
-            offered = list(map(self._level_of, geometries))
-            self.levels.update(offered)
-            best[name] = max(offered, key=lambda level: levels.rank(level, self._options.lod))
-            own[name], instances[name] = [], []
-            for geometry, level in zip(geometries, offered, strict=True):
-                if level == best[name] and geometry["type"] == "GeometryInstance":
-                    instances[name].append((geometry["template"], _placing(geometry, surfaces)))
-                elif level == best[name]:
-                    own[name].append(surfaces.add(geometry, each.get("type") in _PLANTS))
-
-        # An object with one instance shares its template's mesh. Any other needs a copy.
-        sharing = {name for name in best if not own[name] and len(instances[name]) == 1}
-        copied = [
+        chosen = {name: self._choose(each, surfaces) for name, each in objects.items()}
+        drawn = {name: each for name, each in chosen.items() if each is not None}
+        copied = (
             self._template_shapes[number]
-            for name in best.keys() - sharing
-            for number, _ in instances[name]
-        ]
-        _limits.within(
-            _limits.TRIANGLES,
-            sum(len(corners) + len(loose) for corners, _, loose in copied),
-            "triangles",
+            for each in drawn.values()
+            if not each.shares_template
+            for number, _ in each.instances
         )
+        count = sum(len(corners) + len(loose) for corners, _, loose in copied)
+        _limits.within(_limits.TRIANGLES, count, "triangles")
         cut = surfaces.cut()
 
         def shapes_of(name: str) -> list[Shape]:
-            placed = [_moved(self._template_shapes[number], at) for number, at in instances[name]]
-            return [cut[number] for number in own[name]] + placed
+            placed = [_moved(self._template_shapes[n], at) for n, at in drawn[name].instances]
+            return [cut[number] for number in drawn[name].own] + placed
 
-        corners_of = lru_cache(16)(
-            lambda name: np.concatenate([each[0] for each in shapes_of(name)])
-        )
+        @lru_cache(16)
+        def corners_of(name: str) -> Floats:
+            return np.concatenate([corners for corners, _, _ in shapes_of(name)])
+
+        best = {name: each.level for name, each in drawn.items()}
         copies = levels.Copies(objects, best, self._options.lod, corners_of)
-        for name in best:
+        for name, each in drawn.items():
             if name in copies.sure:
                 continue
-            if name in sharing:
-                [(number, transform)] = instances[name]
+            if each.shares_template:
+                [(number, transform)] = each.instances
                 mesh, transforms = self._template_mesh(number), transform[None]
             else:
                 mesh, transforms = self._mesh(shapes_of(name)), None
             yield Part(name, mesh, transforms, hides=name not in copies.doubtful)
+
+    def _choose(self, city_object: Json, surfaces: Surfaces) -> _Drawn | None:
+        """Adds its geometries of the best level to `surfaces`."""
+        geometries = [each for each in city_object.get("geometry") or [] if each["boundaries"]]
+        if not (offered := list(map(self._level_of, geometries))):
+            return None
+        self.levels.update(offered)
+        drawn = _Drawn(max(offered, key=lambda each: levels.rank(each, self._options.lod)), [], [])
+        for geometry, level in zip(geometries, offered, strict=True):
+            if level == drawn.level and geometry["type"] == "GeometryInstance":
+                drawn.instances.append((geometry["template"], _placing(geometry, surfaces)))
+            elif level == drawn.level:
+                drawn.own.append(surfaces.add(geometry, city_object.get("type") in _PLANTS))
+        return drawn
 
     def _level_of(self, geometry: Json) -> float:
         if geometry["type"] == "GeometryInstance":
@@ -141,10 +148,9 @@ def _materials(feature: Json) -> list[Json]:
 
 
 def _placing(instance: Json, surfaces: Surfaces) -> Floats:
-    matrix = _checks.floats(
-        "transformationMatrix", instance["transformationMatrix"], (16,)
-    ).reshape(4, 4)
-    _checks.affine("transformationMatrix", matrix, (4, 4))
+    name = "transformationMatrix"
+    matrix = _checks.floats(name, instance[name], (16,)).reshape(4, 4)
+    _checks.affine(name, matrix, (4, 4))
     matrix[:3, 3] += surfaces.points(instance["boundaries"][:1])[0]
     return matrix
 
