@@ -3,7 +3,7 @@ import pytest
 import trimesh
 
 import viscull as vc
-from tests.helpers import QUAD, cuboid, kept, scene_of, shifted, wall, wall_corners
+from tests.helpers import QUAD, along_z, cuboid, kept, scene_of, shifted, wall, wall_corners
 
 CORNERS = wall_corners(5)
 
@@ -107,3 +107,11 @@ def test_a_failed_call_leaves_the_scene_as_it_was(change, complaint):
         change(scene)
     assert (len(scene), scene.names, kept(scene)) == (1, [""], [0])
     assert list(scene.add(wall(5))) == [1]
+
+
+def test_a_switch_may_be_a_bool_that_is_stored_as_255():
+    scene = vc.Scene()
+    ids = scene.add_spheres([(0, 0, 9)] * 2, 1)
+    scene.set_enabled(ids, np.array([255, 0], np.uint8).view(bool))
+    stats = vc.Culler(scene).cull(along_z()).stats
+    assert (stats.visible, stats.disabled) == (1, 1)

@@ -154,7 +154,8 @@ def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
     array = _as_numbers(name, value, ((None,), ()))
     if not (good := (array == 0) | (array == 1)).all():
         raise ValueError(f"{name} must be True or False, but {_first_fault(name, array, good)}")
-    return np.array(array, bool, order="C").reshape(-1)
+    # A true bool may be any byte but 0, as in Pillow's arrays, and C++ allows only 1.
+    return np.asarray(array.reshape(-1) != 0)
 
 
 def limits(name: str, value: ArrayLike, rounded_toward: float) -> NDArray[np.float32]:
