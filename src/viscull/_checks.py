@@ -73,12 +73,15 @@ def floats(name: str, value: ArrayLike, *shapes: Shape, copy: bool = True) -> Fl
     return array
 
 
-def triangles(value: ArrayLike, vertex_count: int) -> NDArray[np.uint32]:
-    """Copies only if it must."""
+def triangles(value: ArrayLike, vertex_count: int, *, copy: bool = False) -> NDArray[np.uint32]:
     array = _as_numbers("triangles", value, ((None, 3),))
     is_whole = array.dtype.kind in "iu" and array.size
     if is_whole and (array.dtype.kind == "u" or array.min() >= 0) and array.max() < vertex_count:
-        return np.require(array, np.uint32, ("C", "A"))
+        return (
+            np.array(array, np.uint32, order="C")
+            if copy
+            else np.require(array, np.uint32, ("C", "A"))
+        )
     good = (array >= 0) & (array < np.float64(vertex_count))
     if array.dtype.kind == "f":
         good &= array == np.floor(array)

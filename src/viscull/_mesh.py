@@ -9,6 +9,7 @@ from viscull import _checks, _core
 from viscull._checks import Floats, Ids
 
 PIECE_SIZE = 256
+_NO_POINTS = np.empty((0, 3))
 
 # One for each native mesh, so that a pickle of a mesh and its scene keeps them linked.
 _WRAPPERS: "WeakValueDictionary[int, Mesh]" = WeakValueDictionary()
@@ -42,7 +43,7 @@ class Mesh:
         two_sided: ArrayLike | None = None,
         opaque: ArrayLike = True,
     ) -> None:
-        self._prepare(vertices, triangles, two_sided, opaque, [])
+        self._prepare(vertices, triangles, two_sided, opaque, None)
 
     @classmethod
     def _with_loose_parts(
@@ -51,7 +52,7 @@ class Mesh:
         triangles: ArrayLike,
         two_sided: ArrayLike | None,
         opaque: ArrayLike,
-        loose_points: ArrayLike,
+        loose_points: ArrayLike | None,
     ) -> Self:
         """A mesh that also has lines or points, which are known by their vertices alone."""
         mesh = object.__new__(cls)
@@ -70,12 +71,16 @@ class Mesh:
         triangles: ArrayLike,
         two_sided: ArrayLike | None,
         opaque: ArrayLike,
-        loose_points: ArrayLike,
+        loose_points: ArrayLike | None,
     ) -> None:
         positions = _checks.floats("vertices", vertices, (None, 3))
-        corners = _checks.triangles(triangles, len(positions)).copy()
+        corners = _checks.triangles(triangles, len(positions), copy=True)
         flags = face_flags(len(corners), two_sided, opaque)
-        loose = _checks.floats("vertices", loose_points, (None, 3))
+        loose = (
+            _NO_POINTS
+            if loose_points is None
+            else _checks.floats("vertices", loose_points, (None, 3))
+        )
         self._native = _core.Mesh(positions, corners, flags, loose)
         _WRAPPERS[self._native.serial()] = self
 
@@ -134,7 +139,7 @@ class Mesh:
         positions, loose = (
             _checks.floats("vertices", each, (None, 3)) for each in (vertices, loose_points)
         )
-        corners = _checks.triangles(triangles, len(positions)).copy()
+        corners = _checks.triangles(triangles, len(positions), copy=True)
         return cls._of(
             _core.Mesh(positions, corners, np.array(flags, np.uint8).ravel(), loose, digest)
         )

@@ -65,13 +65,7 @@ class Scene:
         """
         _checks.instance("mesh", mesh, Mesh)
         placed = _checks.affine("transforms", transforms, (4, 4), (None, 4, 4))
-        stand_in, occludes = _occluder(occluder)
-        return self._add(
-            lambda ids: self._native.add_meshes(ids, mesh._native, stand_in, occludes, placed),
-            np.empty(len(placed), np.uint32),
-            self._filed_names,
-            _labels(names, len(placed)),
-        )
+        return self._add_meshes(mesh, placed, occluder, _labels(names, len(placed)))
 
     def add_boxes(
         self, lo: ArrayLike, hi: ArrayLike, *, names: str | Iterable[str] | None = None
@@ -289,6 +283,17 @@ class Scene:
     def save(self, path: PathLike) -> None:
         """Writes the whole scene to one file, which `load` reads. Its name must end in .viscull."""
         _snapshot.Snapshot.of(self).save(path)
+
+    def _add_meshes(
+        self, mesh: Mesh, placed: Floats, occluder: bool | Mesh, labels: list[str]
+    ) -> Ids:
+        stand_in, occludes = _occluder(occluder)
+        return self._add(
+            lambda ids: self._native.add_meshes(ids, mesh._native, stand_in, occludes, placed),
+            np.empty(len(placed), np.uint32),
+            self._filed_names,
+            labels,
+        )
 
     def _add_bounds(
         self, kind: _core.Kind, lo: Floats, hi: Floats, names: str | Iterable[str] | None

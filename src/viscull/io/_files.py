@@ -28,6 +28,10 @@ class Part:
     transforms: Floats | None = None  # (n, 4, 4)
     hides: bool = True
 
+    @property
+    def count(self) -> int:
+        return 1 if self.transforms is None else len(self.transforms)
+
 
 def decode(data: bytes) -> str:
     if b"\0" in data[:200]:

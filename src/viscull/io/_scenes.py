@@ -115,19 +115,23 @@ def _level(lod: object) -> str:
 
 
 def _add(scene: Scene, parts: Iterable[Part]) -> None:
-    for (mesh, hides), run in itertools.groupby(parts, lambda part: (part.mesh, part.hides)):
-        transforms, names = [], []
-        for part in run:
-            transforms.append(_IDENTITY if part.transforms is None else part.transforms)
-            names += [part.name] * len(transforms[-1])
-        scene.add(mesh, np.concatenate(transforms), occluder=hides, names=names)
+    """A file may have thousands of small meshes, so their transforms are checked all at once."""
+    if not (listed := list(parts)):
+        return
+    transforms = [_IDENTITY if part.transforms is None else part.transforms for part in listed]
+    placed = _checks.affine("transforms", np.concatenate(transforms), (None, 4, 4))
+    first = 0
+    for (mesh, hides), run in itertools.groupby(listed, lambda part: (part.mesh, part.hides)):
+        names = [name for part in run for name in [part.name] * part.count]
+        scene._add_meshes(mesh, placed[first : first + len(names)], hides, names)
+        first += len(names)
 
 
 def _pieces(parts: Iterable[Part], most: int) -> Iterator[Part]:
     pieces_of, count = cache(lambda mesh: mesh.split(most)), 0
     for part in parts:
         pieces = pieces_of(part.mesh)
-        count += len(pieces) * (1 if part.transforms is None else len(part.transforms))
+        count += len(pieces) * part.count
         _limits.within(_limits.OBJECTS, count, "objects once it is split")
         for number, (mesh, _) in enumerate(pieces):
             name = f"{part.name}/{number}" if len(pieces) > 1 else part.name

@@ -54,7 +54,7 @@ def decode_meshopt(data: memoryview, packing: Json, length: int) -> memoryview:
 
 def decode_draco(
     data: memoryview, most: int
-) -> tuple[dict[int, NDArray[Any]], NDArray[np.int64] | None]:
+) -> tuple[dict[int, NDArray[Any]], NDArray[np.uint32] | None]:
     """The attributes by their ids, and the indices if it has faces.
 
     `most` bounds its faces and its vertices.
@@ -68,7 +68,7 @@ def decode_draco(
         raise ValueError(f"its Draco data is damaged ({error})") from error
     attributes = {each["unique_id"]: np.asarray(each["data"]) for each in mesh.attributes}
     faces = getattr(mesh, "faces", None)
-    return attributes, None if faces is None else np.asarray(faces, np.int64).ravel()
+    return attributes, None if faces is None else np.asarray(faces, np.uint32).ravel()
 
 
 def _largest_count(header: bytes) -> int:

@@ -41,7 +41,7 @@ class Document:
     def count(self, index: int) -> int:
         """How many elements an accessor claims."""
         count = self.item("accessors", index)["count"]
-        return _limits.within(3 * _limits.TRIANGLES, count, f"elements in accessors[{index}]")
+        return _limits.within(3 * _limits.TRIANGLES, count, "elements in an accessor")
 
     def array(self, index: int, kind: str) -> NDArray[Any]:
         """An accessor's values, one row each. They must not be changed."""
@@ -76,8 +76,8 @@ class Document:
 
     def view(self, index: int) -> memoryview:
         view = self.item("bufferViews", index)
-        packing = next(filter(None, (extension(view, name) for name in MESHOPT)), None)
-        if packing is None or self._has_data(view["buffer"]):
+        packing = extension(view, MESHOPT[0]) or extension(view, MESHOPT[1])
+        if not packing or self._has_data(view["buffer"]):
             return self._slice(view)
         if index not in self._decoded_views:
             decoded = decode_meshopt(self._slice(packing), packing, view["byteLength"])

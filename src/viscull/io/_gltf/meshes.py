@@ -41,6 +41,15 @@ class _Shape(NamedTuple):
     shown: bool
 
 
+class _Faces(NamedTuple):
+    """As `Mesh` takes them."""
+
+    vertices: Any
+    triangles: Any
+    two_sided: Any
+    opaque: Any
+
+
 class _Source:
     """One of the file's meshes, of which no data has been read."""
 
@@ -56,8 +65,8 @@ class _Source:
         ]
         self.primitives = [each for each in listed if each.has_data]
         self.has_joints = any("JOINTS_0" in each.source["attributes"] for each in self.primitives)
-        self.vertices = sum(each.claims[0] for each in self.primitives)
-        self.triangles = sum(each.claims[1] for each in self.primitives)
+        self.vertices = sum(each.vertex_count for each in self.primitives)
+        self.triangles = sum(each.triangle_count for each in self.primitives)
 
 
 def read_gltf(path: Path, options: Options) -> Iterator[Part]:
@@ -70,9 +79,8 @@ def read_gltf(path: Path, options: Options) -> Iterator[Part]:
     for placed in (everything := nodes.placed()):
         _refuse_extensions(placed.node)
     users = [each for each in everything if "mesh" in each.node]
-    _limits.within(
-        _limits.OBJECTS, sum(nodes.instance_count(each.node) for each in users), "objects"
-    )
+    count = sum(nodes.instance_count(each.node) for each in users)
+    _limits.within(_limits.OBJECTS, count, "objects")
     for each in users:
         document.item("meshes", each.node["mesh"])
     sources = {
@@ -128,36 +136,32 @@ def _mesh(document: Document, nodes: Nodes, shape: _Shape, primitives: list[Prim
     joints = None if shape.skin is None else nodes.joints(shape.skin)
     # Renderers differ on which side of a mirrored skin is its front.
     is_unsure = joints is not None and (shape.is_mirrored_skin or (np.linalg.det(joints) < 0).any())
-    vertices, loose = [np.empty((0, 3))], [np.empty((0, 3))]
-    triangles = [np.empty((0, 3), np.int64)]
-    two_sided: list[bool | None] = []
-    opaque: list[bool] = []
-    vertex_count = 0
+    faces, loose = [], []
     for primitive in primitives:
         points, indices = primitive.read(shape.weights, joints)
         if not primitive.has_faces:
             loose.append(points[indices])
             continue
-        vertices.append(points)
-        triangles.append(indices + vertex_count)
-        vertex_count += len(points)
         materials = _materials(document, primitive.source)
         sides = {bool(material.get("doubleSided")) for material in materials}
         is_in_doubt = is_unsure and sides != {True}
-        two_sided.append(None if is_in_doubt or len(sides) > 1 else sides.pop())
-        opaque.append(shape.shown and not is_in_doubt and all(map(_is_opaque, materials)))
+        two_sided = None if is_in_doubt or len(sides) > 1 else sides.pop()
+        opaque = shape.shown and not is_in_doubt and all(map(_is_opaque, materials))
+        faces.append(_Faces(points, indices, two_sided, opaque))
+    return Mesh._with_loose_parts(*_joined(faces), np.concatenate(loose) if loose else None)
 
-    def per_triangle(values: list[Any]) -> Any:
-        if len(set(values)) == 1:
-            return values[0]
-        return np.repeat(np.array(values), [len(each) for each in triangles[1:]] or 0)
 
-    return Mesh._with_loose_parts(
+def _joined(parts: list[_Faces]) -> _Faces:
+    if len(parts) <= 1:
+        return parts[0] if parts else _Faces([], [], None, True)
+    vertices, triangles, two_sided, opaque = zip(*parts, strict=True)
+    firsts = np.cumsum([0, *map(len, vertices[:-1])])
+    counts = list(map(len, triangles))
+    return _Faces(
         np.concatenate(vertices),
-        np.concatenate(triangles),
-        per_triangle(two_sided),
-        per_triangle(opaque),
-        np.concatenate(loose),
+        np.concatenate([each + first for each, first in zip(triangles, firsts, strict=True)]),
+        np.repeat(two_sided, counts) if len(set(two_sided)) > 1 else two_sided[0],
+        np.repeat(opaque, counts) if len(set(opaque)) > 1 else opaque[0],
     )
 
 

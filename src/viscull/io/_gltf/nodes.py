@@ -38,8 +38,9 @@ class Nodes:
         return [self._in_scene[number] for number in sorted(self._in_scene)]
 
     def instance_count(self, node: Json) -> int:
-        accessors = extension(node, INSTANCING).get("attributes", {}).values()
-        counts = set(map(self._document.count, accessors)) or {1}
+        if not (attributes := extension(node, INSTANCING).get("attributes")):
+            return 1
+        counts = set(map(self._document.count, attributes.values()))
         if len(counts) > 1:
             raise ValueError(f"the attributes of {INSTANCING} in a node differ in length")
         return counts.pop()

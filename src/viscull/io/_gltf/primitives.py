@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from viscull._checks import Floats
+from viscull._checks import Floats, Ids
 from viscull.io import _limits
 from viscull.io._files import Json
 from viscull.io._gltf.compression import DRACO, decode_draco
@@ -25,88 +25,72 @@ class Primitive:
         self._attributes, self._mode = source["attributes"], source.get("mode", _TRIANGLES)
         if self._mode not in range(_FAN + 1):
             raise ValueError(f"the primitive mode {self._mode} is unknown")
-        self._vertex_count = document.count(self._attributes["POSITION"])
-        self._index_count = document.count(source.get("indices", self._attributes["POSITION"]))
+        position = self._attributes["POSITION"]
+        indices = source.get("indices", position)
+        vertex_count, index_count = document.count(position), document.count(indices)
+        accessors = document.root["accessors"]
+        is_plain = "bufferView" in accessors[position]
         # A file may hold the same data uncompressed, for readers without Draco.
-        position, draco = self._attributes["POSITION"], extension(source, DRACO)
-        is_plain = "bufferView" in document.item("accessors", position)
-        has_copy = is_plain and "bufferView" in document.item(
-            "accessors", source.get("indices", position)
-        )
-        self._draco = {} if has_copy else draco
+        has_copy = is_plain and "bufferView" in accessors[indices]
+        self._draco = None if has_copy else extension(source, DRACO)
+        # Encoders split vertices, and not every exporter counts them again.
+        self._most_in_draco = 3 * max(vertex_count, index_count)
         if not (is_plain or self._draco):
-            _limits.within(_limits.ZEROS, self._vertex_count, "vertices with no data")
+            _limits.within(_limits.ZEROS, vertex_count, "vertices with no data")
 
-    @property
-    def has_data(self) -> bool:
+        self.has_data = bool(is_plain or self._draco) or self._has_sparse_or_morphed_data()
+        self.has_faces = self._mode >= _TRIANGLES
+        self.vertex_count = vertex_count if self._draco else min(vertex_count, index_count)
+        self.triangle_count = index_count if self._mode > _TRIANGLES else index_count // 3
+
+    def _has_sparse_or_morphed_data(self) -> bool:
         users = [self._attributes, *self.source.get("targets", [])]
         numbers = [user["POSITION"] for user in users if "POSITION" in user]
         accessors = (self._document.item("accessors", number) for number in numbers)
-        return bool(self._draco) or any(
-            {"bufferView", "sparse"} & each.keys() for each in accessors
-        )
+        return any({"bufferView", "sparse"} & each.keys() for each in accessors)
 
-    @property
-    def has_faces(self) -> bool:
-        return bool(self._mode >= _TRIANGLES)
-
-    @property
-    def claims(self) -> tuple[int, int]:
-        """How many vertices it uses, and how many triangles."""
-        triangles = self._index_count if self._mode > _TRIANGLES else self._index_count // 3
-        return self._vertex_count if self._draco else min(
-            self._vertex_count, self._index_count
-        ), triangles
-
-    def read(
-        self, weights: Sequence[float], joints: Floats | None
-    ) -> tuple[Floats, NDArray[np.int64]]:
+    def read(self, weights: Sequence[float], joints: Floats | None) -> tuple[Floats, Ids]:
         """The vertices, and (m, 3) indices; or (m,) for lines and points."""
-        decoded, indices = self._unpack() if self._draco else ({}, self._plain_indices())
-        count = len(self._attribute(decoded, "POSITION", "VEC3"))
+        decoded, indices = self._unpack()
+        count = len(positions := self._attribute(decoded, "POSITION", "VEC3"))
         if indices is None:
-            indices = np.arange(count)
+            indices = np.arange(count, dtype=np.uint32)
         if len(indices) and indices.max() >= count:
             raise ValueError(f"the index {indices.max()} is out of range for {count} vertices")
         used: Any = slice(None)
-        if len(indices) < count or np.ptp(indices if count else 0) < count // 2:
+        if len(indices) < count:
             # Many primitives may share one list of vertices.
-            used, indices = np.unique(indices, return_inverse=True)
+            used, renumbered = np.unique(indices, return_inverse=True)
+            indices = renumbered.astype(np.uint32)
 
         def own(values: NDArray[Any]) -> Floats:
             if len(values) != count:
                 raise ValueError(f"an attribute has {len(values)} values for {count} vertices")
             return np.array(values[used], np.float64)
 
-        points = own(self._attribute(decoded, "POSITION", "VEC3"))
+        points = own(positions)
         for weight, target in zip(weights, self.source.get("targets", []), strict=False):
             if weight and "POSITION" in target:
                 points += weight * own(self._document.array(target["POSITION"], "VEC3"))
         if joints is not None and "JOINTS_0" in self._attributes:
             groups = range(sum(name.startswith("JOINTS_") for name in self._attributes))
-            numbers, shares = (
-                np.hstack(
-                    [own(self._attribute(decoded, f"{name}_{group}", "VEC4")) for group in groups]
-                )
-                for name in ("JOINTS", "WEIGHTS")
-            )
-            points = _skinned(points, joints, numbers, shares)
+            numbers = [own(self._attribute(decoded, f"JOINTS_{n}", "VEC4")) for n in groups]
+            shares = [own(self._attribute(decoded, f"WEIGHTS_{n}", "VEC4")) for n in groups]
+            points = _skinned(points, joints, np.hstack(numbers), np.hstack(shares))
         if not self.has_faces:
             return points, indices
         return points, _assemble(indices, _TRIANGLES if self._draco else self._mode)
 
-    def _plain_indices(self) -> NDArray[np.int64] | None:
+    def _unpack(self) -> tuple[_Decoded, Ids | None]:
+        """What Draco holds, if anything, and the indices."""
+        if self._draco:
+            return decode_draco(self._document.view(self._draco["bufferView"]), self._most_in_draco)
         if "indices" not in self.source:
-            return None
+            return {}, None
         indices = self._document.array(self.source["indices"], "SCALAR")[:, 0]
         if indices.dtype.kind != "u":
             raise ValueError(f"accessors[{self.source['indices']}] must hold unsigned integers")
-        return indices.astype(np.int64)
-
-    def _unpack(self) -> tuple[_Decoded, NDArray[np.int64] | None]:
-        # Encoders split vertices, and not every exporter counts them again.
-        most = 3 * max(self._vertex_count, self._index_count)
-        return decode_draco(self._document.view(self._draco["bufferView"]), most)
+        return {}, indices.astype(np.uint32, copy=False)
 
     def _attribute(self, decoded: _Decoded, name: str, kind: str) -> NDArray[Any]:
         if not self._draco or name not in self._draco["attributes"]:
@@ -130,7 +114,7 @@ def _skinned(points: Floats, joints: Floats, numbers: Floats, shares: Floats) ->
     return np.asarray(moved / shares.sum(axis=1, keepdims=True))
 
 
-def _assemble(indices: NDArray[np.int64], mode: int) -> NDArray[np.int64]:
+def _assemble(indices: Ids, mode: int) -> Ids:
     if mode == _TRIANGLES:
         return indices[: len(indices) // 3 * 3].reshape(-1, 3)
     step = np.arange(len(indices) - 2)
