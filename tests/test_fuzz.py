@@ -23,6 +23,11 @@ def test_a_spoilt_file_is_read_or_refused(tmp_path):
     assert min(outcomes["files read"], outcomes["files refused"]) > EXAMPLES
 
 
+def test_the_seeds_that_once_found_faults_find_none():
+    """They show only under the sanitizers: NaN or huge values were converted to integers."""
+    assert sum(calls.run(seed)["calls made"] for seed in (15, 77, 268_272)) > 0
+
+
 def test_any_calls_work_or_are_refused():
     outcomes = sum(map(calls.run, range(EXAMPLES)), Counter())
     assert outcomes["calls made"] > 3 * outcomes["calls refused"] > 0

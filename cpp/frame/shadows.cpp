@@ -97,7 +97,7 @@ void Shadows::add_receivers(const World& world, const Canvas& canvas,
 
 // Adds a box for each slice of the beam, round what the hits have in it.
 void Shadows::add_slices(const World& world, const Beam& beam) {
-  double from = kInfinity, to = 0;
+  double from = kInfinity, to = 0, sum = 0;
   for (Hit& hit : hits_) {
     // A beam that runs along an axis plane never leaves a box, but a ray does by this time.
     const Box& box = world.objects[hit.id].box;
@@ -106,9 +106,15 @@ void Shadows::add_slices(const World& world, const Beam& beam) {
     hit.to = std::max(hit.from, std::min(hit.to, float(passed)));
     from = std::min<double>(from, hit.from);
     to = std::max<double>(to, hit.to);
+    sum += double(hit.from) + hit.to;
   }
   // There is no gain in slices shorter than the beam is wide.
   const double shortest = beam.between(to, to).girth() / 3;
+  // Where the times are beyond float32, all of each box receives.
+  if (!std::isfinite(sum + shortest)) {
+    for (const Hit& hit : hits_) receivers_.push_back(world.objects[hit.id].box);
+    return;
+  }
   const int count = int(std::clamp((to - from) / (shortest + 1e-300), 1.0, double(kSlices)));
   const double step = (to - from) / count + 1e-300;
 
@@ -116,7 +122,7 @@ void Shadows::add_slices(const World& world, const Beam& beam) {
   std::fill_n(slices, count, Box::nothing());
   for (const Hit& hit : hits_) {
     const auto slice_at = [&](double time) {
-      return std::min(int((time - from) / step), count - 1);
+      return int(std::min((time - from) / step, count - 1.0));
     };
     for (int slice = slice_at(hit.from); slice <= slice_at(hit.to); ++slice) {
       const double first = std::max<double>(hit.from, from + slice * step),
