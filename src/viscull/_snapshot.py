@@ -1,6 +1,5 @@
 """A scene as plain arrays, for files, pickles and digests. docs/files.md gives the format."""
 
-import hashlib
 import itertools
 import json
 from dataclasses import dataclass
@@ -88,6 +87,8 @@ class Snapshot:
 
     def digest(self) -> str:
         """Of all that decides what is visible. Stored sets hold it, so it must never change."""
+        import hashlib  # here, as it loads OpenSSL
+
         placings = [(each.heights.shape, _placing(each)) for each in self.terrains]
         digests = [mesh._native.digest() for mesh in self.meshes]
         digest = hashlib.sha256(json.dumps([self.notes["looks"], digests, placings]).encode())

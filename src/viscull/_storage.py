@@ -4,7 +4,6 @@ import json
 import math
 import os
 import tokenize
-import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -105,6 +104,8 @@ def read_array(file: IO[bytes], size: int) -> NDArray[Any]:
 
 def read_archive(path: Path, kind: str, version: int) -> tuple[dict[str, Any], Arrays]:
     """For use within `reading`."""
+    import zipfile  # here, as it would add a sixth to importing viscull
+
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
