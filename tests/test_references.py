@@ -54,6 +54,13 @@ def test_a_buffer_outside_the_folder_needs_leave(way, save, tmp_path):
     assert len(vc.load(path, allow_outside=True)) == 1
 
 
+def test_a_buffer_that_is_cut_off_is_refused_though_its_triangles_are_whole(save):
+    (gltf := Gltf()).view(bytes(100))
+    save("a.bin", gltf.data[:-50])
+    with pytest.raises(vc.FormatError, match=r"a\.gltf: buffers\[0\] is cut off"):
+        vc.load(save("a.gltf", gltf.text("a.bin")))
+
+
 def test_a_model_whose_files_are_all_links_into_one_store_is_read(save, tmp_path):
     (tmp_path / "model").mkdir()
     (tmp_path / "model/a.bin").symlink_to(save("store/1", Gltf().data))

@@ -106,13 +106,20 @@ class Document:
         return "uri" in buffer or (index == 0 and self._binary_chunk is not None)
 
     def _buffer(self, index: int) -> memoryview:
-        uri = self.item("buffers", index).get("uri")
-        if uri is None:
-            if index or self._binary_chunk is None:
-                raise ValueError(f"buffers[{index}] has no data; is the file cut off?")
-            return self._binary_chunk
+        buffer = self.item("buffers", index)
         if index not in self._buffers:
-            self._buffers[index] = memoryview(self._fetch(uri))
+            if "uri" in buffer:
+                data = memoryview(self._fetch(buffer["uri"]))
+            elif index == 0 and self._binary_chunk is not None:
+                data = self._binary_chunk
+            else:
+                raise ValueError(f"buffers[{index}] has no data; is the file cut off?")
+            # Some programs count the padding of a buffer, and do not write it.
+            if len(data) + 3 < (length := buffer.get("byteLength", 0)):
+                raise ValueError(
+                    f"buffers[{index}] is cut off after {len(data):,} of {length:,} bytes"
+                )
+            self._buffers[index] = data
         return self._buffers[index]
 
     def _fetch(self, uri: str) -> bytes:
