@@ -125,9 +125,7 @@ def growth(rounds):
                 [_python("-c", _MEASURE, reader, path).split() for path in paths]
                 for _ in range(rounds)
             ]
-        (seconds, memory), (more_seconds, more_memory) = np.median(
-            np.array(runs).astype(float), axis=0
-        )
+        (seconds, memory), (more_seconds, more_memory) = np.array(runs).astype(float).min(axis=0)
         yield {
             "file": case,
             "count": f"{10 * count:,}",

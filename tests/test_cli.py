@@ -120,7 +120,7 @@ def test_a_city_is_culled_as_the_library_culls_it(run, data):
         (["cull", "walls.obj", "--eye", "0,0,0"], "--target"),
         (["cull", "walls.obj", "--eye", "0,0", "--target", "1,1,1"], "--eye must be like"),
         (["cull", "walls.obj", "--eye", "1,1,1", "--target", "1,1,1"], "same point"),
-        (["cull", "walls.obj", "--cameras", "walls.obj"], "JSON"),
+        (["cull", "walls.obj", "--cameras", "walls.obj"], "none of .json"),
         (["cull", "walls.obj", *VIEW, "--picture", "absent/p.png"], "absent/p.png"),
         (["cull", "walls.obj", *VIEW, "--up", "x"], "--up"),
         (["cull", "walls.obj", *VIEW, "--why", "behing"], "the nearest names are behind"),

@@ -248,6 +248,7 @@ def test_neighbouring_walls_hide_together():
     assert kept(scene, along_z(size=(1921, 1921))) == [0, 1]
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("occlusion", [True, False])
 def test_work_follows_what_is_in_view(occlusion):
     random = np.random.default_rng(0)

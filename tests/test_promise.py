@@ -110,6 +110,7 @@ def test_stand_ins_drop_nothing_wherever_the_eye_is(seed):
     )
 
 
+@pytest.mark.large
 def test_most_hidden_objects_in_random_scenes_are_dropped(simd):
     hidden = dropped = 0
     for seed in range(40):
