@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <bit>
 
+#include "support/bits.hpp"
+#include "support/buffer.hpp"
 #include "support/interrupts.hpp"
 
 namespace viscull {
 namespace {
 
 constexpr uint32_t kNone = UINT32_MAX;
+constexpr uint32_t kAhead = 12;
 
 // The squared cosine of the sharpest fold in a pair, 30 degrees. A pair is drawn as one quad only
 // where the fold is slight beside its depth, so this limit affects speed alone.
@@ -18,14 +21,16 @@ constexpr double kSharpestFold = 0.75;
 template <class Key, class KeyOf>
 class FirstSeen {
  public:
-  FirstSeen(size_t count, KeyOf key_of)
-      : key_of_(key_of), slots_(std::bit_ceil(2 * count + 1), kNone) {}
+  FirstSeen(size_t count, KeyOf key_of) : key_of_(key_of) {
+    slots_.resize(std::bit_ceil(2 * count + 1));
+    std::ranges::fill(slots_, kNone);
+  }
+
+  // A large mesh's table is far beyond the cache, so each slot is called for some steps early.
+  void foresee(const Key& key) const { prefetch(&slots_[home_of(key) & (slots_.size() - 1)]); }
 
   uint32_t& slot(const Key& key) {
-    uint64_t hash = 0;
-    for (const uint64_t word : key)
-      hash = (std::rotl(hash, 29) ^ word ^ word >> 32) * 0x9e3779b97f4a7c15;
-    for (size_t at = hash >> 30;; ++at) {
+    for (size_t at = home_of(key);; ++at) {
       uint32_t& found = slots_[at & (slots_.size() - 1)];
       if (found == kNone || key_of_(found) == key) return found;
     }
@@ -37,8 +42,15 @@ class FirstSeen {
   }
 
  private:
+  static size_t home_of(const Key& key) {
+    uint64_t hash = 0;
+    for (const uint64_t word : key)
+      hash = (std::rotl(hash, 29) ^ word ^ word >> 32) * 0x9e3779b97f4a7c15;
+    return hash >> 30;
+  }
+
   KeyOf key_of_;
-  std::vector<uint32_t> slots_;
+  Buffer<uint32_t> slots_;  // for its huge pages
 };
 
 bool make_a_quad(const Vec3& a, const Vec3& b, const Vec3& c, const Vec3& d) {
@@ -59,6 +71,7 @@ std::vector<Triangle> weld(std::span<const Vec3> vertices, std::span<const Trian
   std::vector<uint32_t> first(vertices.size());
   for (uint32_t index = 0; index < first.size(); ++index) {
     heed_interrupts_every<4096>(index);
+    if (index + kAhead < first.size()) seen.foresee(position(index + kAhead));
     first[index] = seen.insert(index);
   }
 
@@ -88,6 +101,8 @@ std::vector<Face> pair_triangles(std::span<const Vec3> vertices, std::span<const
   std::vector<bool> used(count);
   for (uint32_t index = 0; index < count; ++index) {
     heed_interrupts_every<4096>(index);
+    for (uint32_t side = 0; side < 3 && index + kAhead < count; ++side)
+      edges.foresee(ends(3 * (index + kAhead) + side));
     const Vec3 sides[3] = {along(3 * index), along(3 * index + 1), along(3 * index + 2)};
     const Vec3 normal = cross(sides[0], sides[1]);
     used[index] = normal[0] == 0 && normal[1] == 0 && normal[2] == 0;
@@ -100,8 +115,11 @@ std::vector<Face> pair_triangles(std::span<const Vec3> vertices, std::span<const
   }
 
   std::vector<Face> faces;
+  faces.reserve(count);
   const auto try_pair = [&](uint32_t edge, bool only_longest) {
     heed_interrupts_every<4096>(edge);
+    if (const uint32_t next = edge + 3 * kAhead; next < 3 * count && !used[next / 3])
+      edges.foresee({corner(next, 1), corner(next, 0)});
     if (used[edge / 3]) return;
     const uint32_t twin = edges.slot({corner(edge, 1), corner(edge, 0)});
     if (twin == kNone || used[twin / 3] || flags[twin / 3] != flags[edge / 3]) return;
