@@ -1,7 +1,9 @@
 """Instances, morphs, skins and compression."""
 
+import struct
 import sys
 
+import DracoPy
 import numpy as np
 import pytest
 import trimesh
@@ -122,8 +124,47 @@ def test_draco_holds_positions_joints_and_weights(save):
         vc.load(save("a.glb", Gltf().with_draco(quantization_bits=24).glb())), 0, WALL, 1e-4
     )
     gltf, expected = posed()
-    gltf.with_draco(quantization_bits=24, preserve_order=True)
+    gltf.with_draco(quantization_bits=24, preserve_order=True, create_metadata=True)
     check_corners(vc.load(save("a.glb", gltf.glb())), 0, expected, 1e-4)
+
+
+@pytest.mark.parametrize("is_sequential", [False, True])
+@pytest.mark.parametrize("has_metadata", [False, True])
+def test_draco_s_counts_are_checked_before_it_is_decoded(is_sequential, has_metadata, save):
+    ball = trimesh.creation.icosphere(2)
+    options = {"preserve_order": is_sequential, "create_metadata": has_metadata}
+    if has_metadata:
+        options["generic_attributes"] = {"long name " * 20: ball.vertices.astype("f4")}
+    gltf = Gltf().with_draco()
+    packing = gltf.primitive["extensions"]["KHR_draco_mesh_compression"]
+    packing["bufferView"] = gltf.view(DracoPy.encode(ball.vertices, ball.faces, **options))
+    with pytest.raises(vc.FormatError, match="claims 320 elements"):
+        vc.load(save("a.glb", gltf.glb()))
+
+
+# One attribute with no entries; then the file's, whose one part has a value of 200 bytes.
+METADATA = b"\1\7\0\0" + b"\0\1" + b"\4part\1\3key\xc8\1" + bytes(200) + b"\0"
+
+
+@pytest.mark.parametrize(
+    ("stream", "complaint"),
+    [
+        (b"\1\2\1\1\0\0\0" + struct.pack("<3I", 0, 4, 300), "claims 300"),
+        (b"\2\1\1\1\0\0\0\0\4\xac\2", "claims 300"),
+        (b"\2\1\1\0\0\0" + struct.pack("<2I", 2, 300), "claims 300"),
+        (b"\2\3\0\1\0\x80" + METADATA + struct.pack("<I", 300), "claims 300"),
+        (b"\2\2\1\0\0\x80" + METADATA[:99], "cut off"),
+        (b"\2\2\1\0\0\x80\0" + b"\0\1\0" * 9999, "nested too deeply"),
+        (b"\2\2\1\0\0\0" + b"\x80" * 99, "damaged"),
+    ],
+    ids=["1.2", "2.1", "2.1 sequential", "points", "cut", "nested", "endless"],
+)
+def test_other_forms_of_draco_are_checked_too(stream, complaint, save):
+    gltf = Gltf().with_draco()
+    packing = gltf.primitive["extensions"]["KHR_draco_mesh_compression"]
+    packing["bufferView"] = gltf.view(b"DRACO" + stream)
+    with pytest.raises(vc.FormatError, match=complaint):
+        vc.load(save("a.glb", gltf.glb()))
 
 
 @pytest.mark.parametrize("name", ["EXT_meshopt_compression", "KHR_meshopt_compression"])

@@ -42,7 +42,7 @@ def _gltfs():
     return [
         many,
         posed(),
-        posed().with_draco(preserve_order=True),
+        posed().with_draco(preserve_order=True, create_metadata=True),
         files.Gltf().with_draco(),
         packed,
     ]

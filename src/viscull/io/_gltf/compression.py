@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from viscull import _checks
 from viscull.io import _limits
 from viscull.io._files import Json
+from viscull.io._gltf.draco_counts import largest_count
 
 DRACO = "KHR_draco_mesh_compression"
 MESHOPT = ("EXT_meshopt_compression", "KHR_meshopt_compression")
@@ -59,7 +60,7 @@ def decode_draco(
 
     `most` bounds its faces and its vertices.
     """
-    if (claimed := _largest_count(bytes(data[:32]))) > most:
+    if (claimed := largest_count(data)) > most:
         raise ValueError(f"its Draco data claims {claimed:,} elements, more than its accessors")
     draco = _checks.optional("DracoPy", _EXTRA)
     try:
@@ -69,21 +70,3 @@ def decode_draco(
     attributes = {each["unique_id"]: np.asarray(each["data"]) for each in mesh.attributes}
     faces = getattr(mesh, "faces", None)
     return attributes, None if faces is None else np.asarray(faces, np.uint32).ravel()
-
-
-def _largest_count(header: bytes) -> int:
-    """Of the faces and vertices that a stream of version 2.2 begins with; 0 if it is another."""
-    if len(header) < 16 or not header.startswith(b"DRACO"):
-        raise ValueError("its Draco data is damaged or cut off")
-    major, minor, is_mesh, is_edgebreaker, _, has_metadata = header[5:11]
-    if has_metadata & 128:
-        return 0
-    if not is_mesh:
-        return int.from_bytes(header[11:15], "little")
-    counts, value, shift = [], 0, 0
-    for byte in header[11 + bool(is_edgebreaker) :] if (major, minor) == (2, 2) else b"":
-        value, shift = value | (byte & 127) << shift, shift + 7
-        if byte < 128:
-            counts.append(value)
-            value = shift = 0
-    return max(counts[:2], default=0)

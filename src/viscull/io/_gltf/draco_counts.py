@@ -1,0 +1,58 @@
+"""The counts that a Draco stream begins with, as Google's bitstream specification lays them out."""
+
+_HAS_METADATA = 1 << 15
+_LONGEST_VARINT = 5
+
+
+def largest_count(data: memoryview) -> int:
+    """Of its faces and its vertices."""
+    stream = _Stream(data)
+    if bytes(stream.take(5)) != b"DRACO":
+        raise ValueError("its Draco data is damaged")
+    major, minor, is_mesh, is_edgebreaker = stream.take(4)
+    version = major, minor
+    if stream.fixed(2) & _HAS_METADATA and version >= (1, 3):
+        for _ in range(stream.varint()):
+            stream.varint()  # which attribute it is about
+            _skip_metadata(stream)
+        _skip_metadata(stream)
+    if not is_mesh:
+        return stream.fixed(4)
+    if is_edgebreaker:
+        stream.take(1)  # the kind of traversal
+    has_varints = version >= ((2, 0) if is_edgebreaker else (2, 2))
+    # Edgebreaker's older streams first count their new vertices.
+    how_many = 3 if is_edgebreaker and version < (2, 2) else 2
+    return max(stream.varint() if has_varints else stream.fixed(4) for _ in range(how_many))
+
+
+class _Stream:
+    def __init__(self, data: memoryview) -> None:
+        self._rest = data
+
+    def take(self, size: int) -> memoryview:
+        if size > len(self._rest):
+            raise ValueError("its Draco data is damaged or cut off")
+        taken, self._rest = self._rest[:size], self._rest[size:]
+        return taken
+
+    def fixed(self, size: int) -> int:
+        return int.from_bytes(self.take(size), "little")
+
+    def varint(self) -> int:
+        value = 0
+        for place in range(_LONGEST_VARINT):
+            value |= ((byte := self.fixed(1)) & 127) << 7 * place
+            if byte < 128:
+                return value
+        raise ValueError("its Draco data is damaged")
+
+
+def _skip_metadata(stream: _Stream) -> None:
+    """Named values, and then named metadata of the same form."""
+    for _ in range(stream.varint()):
+        stream.take(stream.fixed(1))
+        stream.take(stream.varint())
+    for _ in range(stream.varint()):
+        stream.take(stream.fixed(1))
+        _skip_metadata(stream)
