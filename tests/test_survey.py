@@ -6,10 +6,12 @@ import json
 import multiprocessing
 import os
 import pickle
+import queue
 import shutil
 import signal
 import sys
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+import threading
+from concurrent.futures import CancelledError, Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
 import dask
@@ -121,6 +123,24 @@ def test_a_worker_that_is_lost_at_the_very_end_costs_nothing(city, client):
         progress=lambda n: n == 150 and os.kill(victim, signal.SIGKILL),
     )
     assert np.array_equal(list(table), counts)
+
+
+def test_a_restart_while_a_result_is_fetched_ends_the_survey(city, client, monkeypatch):
+    async def forgotten(*_):
+        raise CancelledError
+
+    # A real restart hits this moment in about one try of three.
+    monkeypatch.setattr(client, "_gather", forgotten)
+    errors = queue.Queue()
+
+    def try_it():
+        try:
+            vc.survey(*city[:2], executor=client)
+        except ConnectionError as error:
+            errors.put(str(error))
+
+    threading.Thread(target=try_it, daemon=True).start()
+    assert "gave up the work" in errors.get(timeout=120)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_table(city, client):
