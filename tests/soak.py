@@ -95,7 +95,8 @@ def _suspects(corners, owners, facts, is_kept, optics, size):
 
 def judge(scene, models, lens, culler):
     """Counts for one camera. An object is kept only if every instruction set keeps it."""
-    is_kept = np.all([culler.cull(lens.camera).mask for _ in each_simd()], axis=0)
+    answers = [culler.cull(lens.camera) for _ in each_simd()]
+    is_kept = np.all([each.mask for each in answers], axis=0)
     soup = Soup(models)
     optics = (
         *lens.focal,
@@ -122,6 +123,7 @@ def judge(scene, models, lens, culler):
         objects=len(scene),
         visible=int(shows.sum()),
         kept=int(is_kept.sum()),
+        occluded=min(each.stats.occlusion for each in answers),
         on_edges=len({owner for owner, *_ in found} - dropped),
         dropped=len(dropped),
     )
@@ -157,7 +159,8 @@ def each_case(seed, **changes):
 
 
 def main(scenes: int = 1_000_000, first_seed: int = 0, buffer_scale: float = 1):
-    """The exit status is 1 if a visible object was dropped, as a buffer scale below 1 does."""
+    """The exit status is 1 if a visible object was dropped, as a buffer scale below 1 does, or if
+    occlusion dropped nothing."""
     totals, seed = Counter(), first_seed
     while totals["scenes"] < scenes:
         for placing, case in enumerate(each_case(seed, buffer_scale=buffer_scale)):
@@ -168,7 +171,7 @@ def main(scenes: int = 1_000_000, first_seed: int = 0, buffer_scale: float = 1):
         if seed % 2000 == 0:
             print(dict(totals), file=sys.stderr)
     print(dict(totals))
-    raise typer.Exit(int(totals["dropped"] > 0))
+    raise typer.Exit(int(totals["dropped"] > 0 or not totals["occluded"]))
 
 
 if __name__ == "__main__":
