@@ -65,7 +65,8 @@ CamerasOption = Annotated[
     Path | None,
     typer.Option(
         metavar="FILE",
-        help="A transforms.json, COLMAP model, glTF file or table of eyes and targets.",
+        help="A transforms.json, COLMAP model, glTF file or table of eyes and targets. "
+        "Except in `compare`, the default is a glTF scene's own.",
     ),
 ]
 EyeOption = Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Where one camera is.")]
