@@ -84,17 +84,18 @@ def _lens(model: str, size: Sequence[int], values: Sequence[float]) -> Pinhole:
     return Pinhole((fx / width, fy / height), center, (width, height), distortion)
 
 
-def _lines(path: Path, counted: str) -> tuple[list[str], int | None]:
-    """Those with data, and the count that a comment gives."""
+def _text(path: Path) -> str:
     if not (text := decode(path.read_bytes())):
         raise ValueError(f"{path.name} is empty")
-    lines = [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
-    count = re.search(rf"^# Number of {counted}: (\d+)", text, re.MULTILINE)
-    return lines, int(count[1]) if count else None
+    return text
+
+
+def _data_lines(text: str) -> list[str]:
+    return [line for line in map(str.strip, text.splitlines()) if line and line[0] != "#"]
 
 
 def _text_lenses(path: Path) -> Iterator[tuple[int, Pinhole]]:
-    for line in _lines(path, "cameras")[0]:
+    for line in _data_lines(_text(path)):
         if len(words := line.split()) < 4:
             raise ValueError(f"{path.name} is cut off in the line '{line:.60}'")
         size, values = list(map(int, words[2:4])), list(map(float, words[4:]))
@@ -103,9 +104,8 @@ def _text_lenses(path: Path) -> Iterator[tuple[int, Pinhole]]:
 
 def _text_images(path: Path) -> list[_Image]:
     """An image's second line is blank if it has no points, and people add or drop blank lines."""
-    lines, expected = _lines(path, "images")
-    images, may_be_points = [], False
-    for line in lines:
+    text, images, may_be_points = _text(path), [], False
+    for line in _data_lines(text):
         words = line.split()
         is_image = len(words) >= 10 and words[0].isdigit() and words[8].isdigit()
         if may_be_points and len(words) % 3 == 0 and re.fullmatch(r"[-+.\deE\s]*", line):
@@ -115,7 +115,8 @@ def _text_images(path: Path) -> list[_Image]:
             raise ValueError(f"{path.name} is cut off in the line '{line:.60}'")
         images.append(_Image(" ".join(words[9:]), int(words[8]), list(map(float, words[1:8]))))
         may_be_points = True
-    if expected is not None and len(images) < expected:
+    header = re.search(r"^# Number of images: (\d+)", text, re.MULTILINE)
+    if header and len(images) < (expected := int(header[1])):
         raise ValueError(
             f"{path.name} is cut off: it has {len(images)} images, and its header says {expected}"
         )

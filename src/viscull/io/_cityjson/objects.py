@@ -30,8 +30,9 @@ def is_cityjson(path: Path) -> bool:
 
 def read_cityjson(path: Path, options: Options) -> Iterator[Part]:
     data = path.read_bytes()
-    lines = (line for line in data.splitlines() if line.strip(b"\xef\xbb\xbf \t"))
-    texts = list(lines) if path.suffix.lower() == ".jsonl" else [data]
+    texts = [data]
+    if path.suffix.lower() == ".jsonl":
+        texts = [line for line in data.splitlines() if line.strip(b"\xef\xbb\xbf \t")]
     root = json_object(texts[0] if texts else b"")
     if root.get("type") != "CityJSON":
         raise ValueError('it is JSON, but its type is not "CityJSON"')
