@@ -30,9 +30,12 @@ class _Executor(Executor):
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **options: Any) -> Future[Any]:
         task = self._client.submit(work, *arguments, pure=False, **options)
         outcome: Future[Any] = Future()
-        outcome.add_done_callback(
-            lambda _: outcome.cancelled() and not task.done() and task.cancel()
-        )
+
+        def pass_on_cancelling(_: object) -> None:
+            if outcome.cancelled() and not task.done():
+                task.cancel()
+
+        outcome.add_done_callback(pass_on_cancelling)
         self._client.loop.add_callback(_relay, task, outcome)
         return outcome
 
