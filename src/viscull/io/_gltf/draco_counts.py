@@ -1,4 +1,8 @@
-"""The counts that a Draco stream begins with, as Google's bitstream specification lays them out."""
+"""The counts that a Draco stream begins with.
+
+The layout is the one that Google's decoder reads. Its specification leaves out the older versions,
+and gives a metadata value's size as one byte, where the decoder takes a varint.
+"""
 
 _HAS_METADATA = 1 << 15
 _LONGEST_VARINT = 5
