@@ -128,6 +128,13 @@ def test_draco_holds_positions_joints_and_weights(save):
     check_corners(vc.load(save("a.glb", gltf.glb())), 0, expected, 1e-4)
 
 
+def glb_with_draco(stream):
+    """Its accessors are the wall's, whatever the stream holds."""
+    gltf = Gltf().with_draco()
+    gltf.primitive["extensions"]["KHR_draco_mesh_compression"]["bufferView"] = gltf.view(stream)
+    return gltf.glb()
+
+
 @pytest.mark.parametrize("is_sequential", [False, True])
 @pytest.mark.parametrize("has_metadata", [False, True])
 def test_draco_s_counts_are_checked_before_it_is_decoded(is_sequential, has_metadata, save):
@@ -135,11 +142,9 @@ def test_draco_s_counts_are_checked_before_it_is_decoded(is_sequential, has_meta
     options = {"preserve_order": is_sequential, "create_metadata": has_metadata}
     if has_metadata:
         options["generic_attributes"] = {"long name " * 20: ball.vertices.astype("f4")}
-    gltf = Gltf().with_draco()
-    packing = gltf.primitive["extensions"]["KHR_draco_mesh_compression"]
-    packing["bufferView"] = gltf.view(DracoPy.encode(ball.vertices, ball.faces, **options))
+    stream = DracoPy.encode(ball.vertices, ball.faces, **options)
     with pytest.raises(vc.FormatError, match="claims 320 elements"):
-        vc.load(save("a.glb", gltf.glb()))
+        vc.load(save("a.glb", glb_with_draco(stream)))
 
 
 # One attribute with no entries; then the file's, whose one part has a value of 200 bytes.
@@ -155,16 +160,13 @@ METADATA = b"\1\7\0\0" + b"\0\1" + b"\4part\1\3key\xc8\1" + bytes(200) + b"\0"
         (b"\2\3\0\1\0\x80" + METADATA + struct.pack("<I", 300), "claims 300"),
         (b"\2\2\1\0\0\x80" + METADATA[:99], "cut off"),
         (b"\2\2\1\0\0\x80\0" + b"\0\1\0" * 9999, "nested too deeply"),
-        (b"\2\2\1\0\0\0" + b"\x80" * 99, "damaged"),
+        (b"\2\2\1\0\0\0" + b"\x80" * 99, "damaged$"),
     ],
     ids=["1.2", "2.1", "2.1 sequential", "points", "cut", "nested", "endless"],
 )
 def test_other_forms_of_draco_are_checked_too(stream, complaint, save):
-    gltf = Gltf().with_draco()
-    packing = gltf.primitive["extensions"]["KHR_draco_mesh_compression"]
-    packing["bufferView"] = gltf.view(b"DRACO" + stream)
     with pytest.raises(vc.FormatError, match=complaint):
-        vc.load(save("a.glb", gltf.glb()))
+        vc.load(save("a.glb", glb_with_draco(b"DRACO" + stream)))
 
 
 @pytest.mark.parametrize("name", ["EXT_meshopt_compression", "KHR_meshopt_compression"])
