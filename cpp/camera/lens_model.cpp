@@ -79,8 +79,8 @@ LensModel::LensModel(const LensTerms& given, const Matrix3& intrinsics) : terms(
     require_in_range("distortion", std::span<const double>(values));
     return std::ranges::any_of(values, [](double value) { return value != 0; });
   };
-  is_radial_ = !(has_any(terms.tangential) | has_any(terms.prism));
-  has_distortion_ = has_any(terms.radial) | has_any(terms.rational) | !is_radial_;
+  is_radial_ = !(has_any(terms.tangential) || has_any(terms.prism));
+  has_distortion_ = has_any(terms.radial) || has_any(terms.rational) || !is_radial_;
   has_any(terms.parameters);
   const auto [first, second] = terms.parameters;
   require(terms.mapping <= Mapping::kCylindrical, "the lens's model is unknown");

@@ -6,9 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#if !VISCULL_SCALAR
-#include <xsimd/xsimd.hpp>
-#endif
+#include "simd/backend.hpp"
 
 namespace viscull {
 namespace {
@@ -17,7 +15,7 @@ namespace {
 constexpr const char* kNames[] = {VISCULL_EACH_INSTRUCTION_SET(VISCULL_NAME, )};
 
 bool cpu_runs([[maybe_unused]] std::string_view name) {
-#if !VISCULL_SCALAR
+#if VISCULL_XSIMD
   const auto cpu = xsimd::available_architectures();
   if (name == "avx2") return cpu.fma3_avx2;
   if (name == "avx512") return cpu.fma3_avx2 && cpu.avx512bw && cpu.avx512dq;

@@ -1,6 +1,6 @@
 // The vector type: sixteen lanes on every instruction set, held in one, two or four registers. One
-// width means one memory layout and one version of each kernel. The back end is xsimd or
-// scalar.hpp. This is the only file with intrinsics.
+// width means one memory layout and one version of each kernel. backend.hpp chooses the back
+// end. Only this folder has vector intrinsics.
 #pragma once
 
 #include <cmath>
@@ -8,19 +8,10 @@
 #include <cstring>
 #include <type_traits>
 
+#include "simd/backend.hpp"
 #include "support/bits.hpp"
 
-#if VISCULL_SCALAR
-#include "simd/scalar.hpp"
-#else
-#include <xsimd/xsimd.hpp>
-#endif
-
 namespace viscull::VISCULL_ISA {
-
-#if !VISCULL_SCALAR
-namespace backend = xsimd;
-#endif
 
 // A vector is held in `kParts` registers, of `kNativeLanes` lanes each.
 inline constexpr int kNativeLanes = backend::batch<float>::size;
@@ -256,7 +247,9 @@ VISCULL_INLINE int32_t reduce_min(const Int& a) {
 // a * xs + b * ys + c * zs + d, worked out in float64.
 VISCULL_INLINE FloatPart linear_in_double(double a, const double* xs, double b, const double* ys,
                                           double c, const double* zs, double d) {
-#if VISCULL_SCALAR
+#if VISCULL_WASM
+  VISCULL_EACH_PART(FloatPart, backend::linear_in_double(a, xs, b, ys, c, zs, d));
+#elif VISCULL_SCALAR
   float values[kNativeLanes];
   for (int i = 0; i < kNativeLanes; ++i)
     values[i] = float(a * xs[i] + (b * ys[i] + (c * zs[i] + d)));
@@ -301,6 +294,8 @@ VISCULL_INLINE Int whole_steps(double start, double slope, double limit) {
 #elif XSIMD_WITH_AVX2
   VISCULL_EACH_PART(Int, _mm256_set_m128i(_mm256_cvttpd_epi32(half(2 * i + 1)),
                                           _mm256_cvttpd_epi32(half(2 * i))));
+#elif VISCULL_WASM
+  VISCULL_EACH_PART(Int, backend::whole_steps(start, slope, limit, i * kNativeLanes));
 #else
   int32_t values[kLanes];
   for (int lane = 0; lane < kLanes; ++lane)
@@ -323,6 +318,8 @@ VISCULL_INLINE Int bit_run(const Float& first, const Float& trailing) {
   VISCULL_EACH_PART(Int, _mm256_and_si256(_mm256_sllv_epi32(ones, low.part[i]),
                                           _mm256_srlv_epi32(ones, high.part[i])));
 #endif
+#elif VISCULL_WASM
+  VISCULL_EACH_PART(Int, backend::bit_run(first.part[i], trailing.part[i]));
 #else
   const auto ones_from = [](const Int& bit) {
 #if XSIMD_WITH_NEON
@@ -362,6 +359,8 @@ VISCULL_INLINE Int transpose_bytes(const Int& words) {
 #elif XSIMD_WITH_NEON
   VISCULL_EACH_PART(Int, vreinterpretq_s32_u8(vqtbl1q_u8(vreinterpretq_u8_s32(words.part[i]),
                                                          vreinterpretq_u8_s32(order))));
+#elif VISCULL_WASM
+  VISCULL_EACH_PART(Int, backend::transpose_bytes(words.part[i]));
 #elif VISCULL_SCALAR
   int32_t from[kLanes], to[kLanes] = {};
   words.store(from);

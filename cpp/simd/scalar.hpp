@@ -1,6 +1,6 @@
 // The vector type's back end in plain C++, for CPUs that have no other, and as a check on those
-// that do. A "register" is an array of four values. The names are those of xsimd, which is the
-// back end everywhere else, so that lanes.hpp is written once for both.
+// that do. A "register" is an array of four values. The names are those of xsimd, so that
+// lanes.hpp is written once.
 #pragma once
 
 #include <bit>
@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+
+#include "support/inline.hpp"
 
 namespace viscull::VISCULL_ISA::backend {
 

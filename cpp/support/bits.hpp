@@ -5,7 +5,7 @@
 
 #include "support/inline.hpp"
 
-#if defined(_MSC_VER)
+#if VISCULL_MSVC
 #include <intrin.h>
 #endif
 
@@ -16,7 +16,7 @@ using LaneBits = uint32_t;
 inline constexpr LaneBits kAllLanes = 0xffff;
 
 VISCULL_INLINE int lowest_bit(uint64_t bits) {
-#if defined(_MSC_VER)
+#if VISCULL_MSVC
   unsigned long index;
   _BitScanForward64(&index, bits);
   return int(index);
@@ -26,8 +26,10 @@ VISCULL_INLINE int lowest_bit(uint64_t bits) {
 }
 
 VISCULL_INLINE void prefetch(const void* address) {
-#if defined(_MSC_VER)
-  (void)address;
+#if VISCULL_MSVC && defined(_M_ARM64)
+  __prefetch(address);
+#elif VISCULL_MSVC
+  _mm_prefetch(static_cast<const char*>(address), _MM_HINT_T0);
 #else
   __builtin_prefetch(address);
 #endif
@@ -52,9 +54,9 @@ struct each_lane {
 VISCULL_INLINE LaneBits first_lanes(int count) { return (1u << count) - 1; }
 
 VISCULL_INLINE int count_lanes(LaneBits bits) {
-#if defined(_MSC_VER) && defined(__AVX2__)
+#if VISCULL_MSVC && defined(__AVX2__)
   return int(__popcnt(bits));
-#elif defined(_MSC_VER)
+#elif VISCULL_MSVC
   // MSVC's intrinsic always uses an instruction that the oldest x86-64 CPUs lack.
   bits -= bits >> 1 & 0x55555555;
   bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);

@@ -1,9 +1,14 @@
 #pragma once
 
+// clang-cl defines _MSC_VER too, but has GCC's attributes and builtins.
+#if defined(_MSC_VER) && !defined(__clang__)
+#define VISCULL_MSVC 1
+#endif
+
 // Kernels are compiled once per instruction set. If they shared an ordinary inline function with
 // the rest of the library, the linker could keep its AVX-512 copy for every caller. So whatever a
 // kernel calls from a shared header is always inlined, and leaves no copy to choose from.
-#if defined(_MSC_VER)
+#if VISCULL_MSVC
 #define VISCULL_INLINE __forceinline
 #define VISCULL_NOINLINE __declspec(noinline)
 #else
@@ -34,7 +39,7 @@ VISCULL_INLINE T abs(T a) {
 }
 
 // One instruction, where the general form takes two.
-#if !defined(_MSC_VER)
+#if !VISCULL_MSVC
 VISCULL_INLINE double abs(double a) { return __builtin_fabs(a); }
 VISCULL_INLINE float abs(float a) { return __builtin_fabsf(a); }
 #endif
