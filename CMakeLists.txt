@@ -1,5 +1,5 @@
-# Builds the core as the static library `viscull::core`, which needs no Python, and its unit tests.
-# Under pip it builds the Python module instead of the tests.
+# Builds the core, the C library `viscull::viscull`, and their tests. None of them needs Python.
+# Under pip it builds the core and the Python module.
 cmake_minimum_required(VERSION 3.22)
 # std::atomic::wait needs this.
 if(NOT DEFINED ENV{MACOSX_DEPLOYMENT_TARGET})
@@ -8,16 +8,21 @@ endif()
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug turns the assertions on")
 endif()
-project(viscull LANGUAGES CXX)
+file(STRINGS src/viscull/__init__.py version REGEX "^__version__")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(viscull VERSION ${version} LANGUAGES CXX)
 
 set(with_python OFF)
+set(with_c ON)
 set(with_tests ${PROJECT_IS_TOP_LEVEL})
 if(SKBUILD)
   set(with_python ON)
+  set(with_c OFF)
   set(with_tests OFF)
 endif()
 option(VISCULL_PYTHON "Build the Python module" ${with_python})
-option(VISCULL_TESTS "Build the core's unit tests" ${with_tests})
+option(VISCULL_C "Build the C library" ${with_c})
+option(VISCULL_TESTS "Build the tests of the core and of the C library" ${with_tests})
 set(VISCULL_INSTRUCTION_SETS "" CACHE STRING "Those to build, the best last, in place of all that the target has")
 set(VISCULL_SANITIZE "" CACHE STRING "A list for GCC's -fsanitize")
 
@@ -33,10 +38,16 @@ if(NOT DEFINED CMAKE_UNITY_BUILD)
 endif()
 
 if(MSVC)
-  add_compile_options(/utf-8)
+  add_compile_options(/utf-8 /bigobj $<$<CXX_COMPILER_ID:MSVC>:/Zc:preprocessor>)
 else()
   add_compile_options(-Wall -fno-math-errno)
   set_source_files_properties(cpp/camera/camera.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+endif()
+if(MINGW)
+  # So that nothing of the compiler's has to be shipped beside what is built.
+  add_link_options(-static)
+elseif(EMSCRIPTEN)
+  add_compile_options(-msimd128 -fwasm-exceptions)
 endif()
 
 if(VISCULL_PYTHON)
@@ -48,7 +59,7 @@ include(cmake/instruction_sets.cmake)
 
 # Every folder of cpp/ is part of the core, apart from the bindings and the tests.
 file(GLOB core_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} cpp/*/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "^cpp/(python|tests)/")
+list(FILTER core_sources EXCLUDE REGEX "^cpp/(c|python|tests)/")
 set(kernel_sources ${core_sources})
 list(FILTER core_sources EXCLUDE REGEX "/kernels.cpp$")
 list(FILTER kernel_sources INCLUDE REGEX "/kernels.cpp$")
@@ -68,6 +79,10 @@ target_link_libraries(viscull_core PUBLIC viscull_headers Threads::Threads)
 use_portable_vectors(viscull_core)
 add_for_each_instruction_set(viscull_core ${kernel_sources})
 
+if(VISCULL_C)
+  include(cmake/c_library.cmake)
+endif()
+
 if(VISCULL_PYTHON)
   # The core is a library of its own because nanobind optimizes its modules for size.
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/python/*.cpp)
@@ -78,10 +93,5 @@ endif()
 
 if(VISCULL_TESTS)
   enable_testing()
-  file(GLOB test_sources CONFIGURE_DEPENDS cpp/tests/*.cpp)
-  list(FILTER test_sources EXCLUDE REGEX "/lanes_test.cpp$")
-  add_executable(viscull_tests ${test_sources})
-  target_link_libraries(viscull_tests PRIVATE viscull::core)
-  add_for_each_instruction_set(viscull_tests cpp/tests/lanes_test.cpp)
-  add_test(NAME core COMMAND viscull_tests)
+  include(cmake/tests.cmake)
 endif()

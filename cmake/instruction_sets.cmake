@@ -22,6 +22,8 @@ check_cxx_symbol_exists(__aarch64__ "" is_arm)
 check_cxx_symbol_exists(__x86_64__ "" is_x86)
 if(VISCULL_INSTRUCTION_SETS)
   set(instruction_sets ${VISCULL_INSTRUCTION_SETS})
+elseif(EMSCRIPTEN)
+  set(instruction_sets wasm)
 elseif(NOT xsimd_FOUND AND NOT VISCULL_XSIMD_INCLUDE)
   message(WARNING "xsimd 14 was not found, so only the scalar back end is built, which is several times slower. "
                   "Install xsimd, or set VISCULL_XSIMD_INCLUDE.")
@@ -39,8 +41,15 @@ set(flags_scalar -DVISCULL_SCALAR=1)
 if(MSVC)
   set(flags_avx2 /arch:AVX2)
   set(flags_avx512 /arch:AVX512)
+  # MSVC's debug builds would ignore __forceinline, which cpp/support/inline.hpp depends on.
+  set(kernel_flags $<$<CONFIG:Debug>:/Ob1>)
 else()
   set(flags_avx2 -mavx2 -mfma -mbmi -mbmi2 -mpopcnt)
+  if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # GCC aligns Windows's stack to only 16 bytes, and yet spills wider vectors with aligned moves
+    # (its bug 54412). This option needs binutils 2.38.
+    list(APPEND flags_avx2 -Wa,-muse-unaligned-vector-move)
+  endif()
   set(flags_avx512 ${flags_avx2} -mavx512f -mavx512cd -mavx512dq -mavx512bw -mavx512vl
     # GCC 12 finds fault with its own intrinsics.
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)

@@ -75,8 +75,8 @@ void LodSet::apply(Object& object, Instance& instance) const {
     instance.has_proxy = instance.occludes && proxy;
     instance.occluder_depends_on_lod = instance.occludes && !proxy && !coarser.empty();
     const Mesh& tested = occluder_at(0) ? *occluder_at(0) : *mesh;
-    instance.is_tested_by_faces =
-        &tested == mesh.get() && !mesh->has_loose_parts() && padding == 0 && coarser.empty();
+    instance.is_tested_by_faces = !is_tested_by_bounds && &tested == mesh.get() &&
+                                  !mesh->has_loose_parts() && padding == 0 && coarser.empty();
     if (instance.occludes || instance.is_tested_by_faces) instance.culling_mesh = tested.data();
   }
   object.box = transform(bounds());

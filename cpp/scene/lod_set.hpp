@@ -25,6 +25,8 @@ struct LodSet {
   double padding = 0;          // how far the vertices may be displaced, in the mesh's units
   std::vector<Level> coarser;  // from level 1
   ChunkPointer chunk;          // a chunk has this in place of a mesh
+  // Even if its faces could be tested. Only the C binding sets it, so no file stores it.
+  bool is_tested_by_bounds = false;
 
   // If `new_occludes` is not given, the object occludes if its old mesh was its own occluder.
   void set_mesh(MeshPointer new_mesh, MeshPointer new_proxy, std::optional<bool> new_occludes);
