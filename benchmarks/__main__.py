@@ -12,6 +12,7 @@ from rich.table import Table
 from benchmarks import (
     adapters,
     baseline,
+    bindings,
     boxes,
     clouds,
     exact,
@@ -266,6 +267,16 @@ def on_the_gpu(scenes: Scenes = None):
 def engines(rounds: Rounds = 3, engine: list[str] = list(adapters.STAGES)):  # noqa: B006
     """Frame rates in pygfx, PyVista, Panda3D and Ursina, without and with their adapters."""
     show(adapters.compare(engine, rounds))
+
+
+@app.command()
+def node(
+    replay: Annotated[Path, typer.Argument(help="viscull_replay, which CMake builds.")],
+    scenes: Scenes = None,
+    rounds: Rounds = 5,
+):
+    """A frame of the npm package in Node, beside the C library's."""
+    show(bindings.compare(replay.resolve(), chosen(scenes), rounds))
 
 
 @app.command()

@@ -29,6 +29,15 @@ def random_heights(random, shape, holes=None):
     return heights
 
 
+def chunk_model(chunk, drawn):
+    """What a renderer draws for a chunk, if it draws the whole terrain with the heights `drawn`."""
+    terrain = chunk.terrain
+    corner = np.array([chunk.columns.start, chunk.rows.start, 0]) * (*terrain.cell_size, 0)
+    origin = terrain.origin + corner[[0, 1, 2] if terrain.up == "z" else [0, 2, 1]]
+    cell = np.array(terrain.cell_size)
+    return terrain_model(drawn[chunk.rows, chunk.columns], cell, origin, terrain.up)
+
+
 class RandomTerrain:
     """Terrain tiles and houses. `models[id]` is what a renderer draws for each object."""
 
@@ -102,12 +111,7 @@ class RandomTerrain:
                 middle = random.integers(rows)
                 terrain.set_heights(middle, 0, heights[middle:])
                 terrain.set_heights(0, 0, heights[:middle])
-            for chunk in map(self.scene.chunk, ids):
-                corner = np.array([chunk.columns.start, chunk.rows.start, 0]) * (*self.cell, 0)
-                drawn = (heights - sag)[chunk.rows, chunk.columns]
-                self.models.append(
-                    terrain_model(drawn, self.cell, origin + corner[self.axes], self.up)
-                )
+            self.models += [chunk_model(each, heights - sag) for each in map(self.scene.chunk, ids)]
             self.chunks += ids.tolist()
 
     def _add_houses(self):
