@@ -1,0 +1,248 @@
+// Keeps a viscull scene equal to what three.js is about to draw, and culls it.
+//
+// It reads three.js's sorted list of draw calls, not its scene graph. So visibility flags, layers,
+// LOD and three.js's own frustum test have been applied, and only what is really drawn occludes.
+import type * as THREE from "three";
+import type { Camera } from "../culler.js";
+import { Culler } from "../culler.js";
+import { Scene } from "../scene.js";
+import { Changes } from "./changes.js";
+import type { Compactor, Kept } from "./instances.js";
+import { areInstancesKnown, canCompact } from "./instances.js";
+import type { Callback, Traits } from "./materials.js";
+import { findCallbacks, obstacleOf, traitsOf } from "./materials.js";
+import * as obstacles from "./obstacles.js";
+import { Effect } from "./obstacles.js";
+import type { Batch } from "./part.js";
+import { NO_ID, Part } from "./part.js";
+import type { ShapeCache } from "./shapes.js";
+import { BOUNDS } from "./shapes.js";
+
+// A draw call costs about as much as this many triangles.
+const TRIANGLES_PER_DRAW = 1000;
+// Preparing an occluder takes far longer than drawing it. So a large mesh becomes one only if there
+// is enough for it to hide, and a huge one never does.
+const ALWAYS_PREPARED = 50_000;
+const PREPARED_PER_OTHER = 10;
+const MAX_PREPARED = 2_000_000;
+// The objects of a part that has not been drawn for this many passes are removed.
+const KEPT_PASSES = 512;
+
+export interface Item {
+  object: THREE.Object3D;
+  geometry: THREE.BufferGeometry;
+  material: THREE.Material;
+  group: THREE.GeometryGroup | null;
+}
+
+export interface Saving {
+  draws: number;
+  triangles: number;
+}
+
+export class Tracker {
+  /** The parts of the last pass, in the order of drawing. */
+  parts: Part[] = [];
+  callbacks: Callback[] = [];
+  kept: Kept = new Uint8Array(0);
+  /** How many objects were added or moved for the last pass. */
+  changed = 0;
+
+  readonly #scene = new Scene();
+  readonly #culler = new Culler(this.#scene);
+  readonly #frustumCuller = new Culler(this.#scene, { occlusion: false });
+  readonly #changes = new Changes();
+  readonly #whole = new WeakMap<THREE.Object3D, Part>();
+  readonly #grouped = new WeakMap<THREE.Object3D, WeakMap<THREE.GeometryGroup, Part>>();
+  readonly #resting = new Set<Part>();
+  #pass = 0;
+
+  constructor(
+    readonly shapes: ShapeCache,
+    readonly trusted: WeakSet<THREE.Material>,
+  ) {}
+
+  /** The part, if it is in the last pass. */
+  find(object: THREE.Object3D, group: THREE.GeometryGroup | null): Part | undefined {
+    const part = group ? this.#grouped.get(object)?.get(group) : this.#whole.get(object);
+    return part?.pass === this.#pass ? part : undefined;
+  }
+
+  /** `items` are in the order of drawing. The first `opaqueCount` are from the opaque list. */
+  update(items: Item[], opaqueCount: number, override: THREE.Material | null): void {
+    const before = this.parts;
+    this.#pass++;
+    this.callbacks = [];
+    const weight = this.#classify(items, override);
+    for (let at = 0; at < items.length; at++)
+      this.#place(items[at], this.parts[at], at < opaqueCount, weight);
+    this.#protectOrder(opaqueCount);
+
+    for (const part of before) {
+      if (part.pass === this.#pass) continue;
+      for (const id of part.ids) if (id !== NO_ID) this.#changes.disabled.push(id);
+      part.material = undefined;
+      this.#resting.add(part);
+    }
+    // They are in the order in which they came to rest.
+    for (const part of this.#resting) {
+      if (this.#pass - part.pass < KEPT_PASSES) break;
+      part.clear(this.#changes);
+      this.#resting.delete(part);
+    }
+    this.changed = this.#changes.apply(this.#scene);
+    this.shapes.freeRetired();
+  }
+
+  /** Sets `kept`, and each part's `culled`. */
+  cull(items: Item[], camera: Camera, occlusion: boolean, compactor: Compactor): Saving {
+    const ids = (occlusion ? this.#culler : this.#frustumCuller).cull(camera);
+    if (this.kept.length < this.#changes.idLimit)
+      this.kept = new Uint8Array(2 * this.#changes.idLimit);
+    const kept = this.kept.fill(0);
+    for (let at = 0; at < ids.length; at++) kept[ids[at]] = 1;
+
+    const saving = { draws: 0, triangles: 0 };
+    this.parts.forEach((part, at) => {
+      if (!part.mayBeCulled) return;
+      const mesh = items[at].object as THREE.InstancedMesh;
+      let culled = 0;
+      for (const id of part.ids) if (id !== NO_ID && !kept[id]) culled++;
+      if (!culled) return;
+      const isWhole = culled === part.ids.length;
+      if (mesh.isInstancedMesh && !isWhole) {
+        if (part.traits?.hasOwnShader || !canCompact(mesh)) {
+          part.obstacle ??= obstacles.OWN_ATTRIBUTES;
+          return;
+        }
+        // Copying an instance costs about as much as drawing a few triangles.
+        if (culled * part.count < 3 * (part.ids.length - culled) || !compactor.prepare(mesh))
+          return;
+      }
+      part.culled = culled;
+      const batch = items[at].object as Batch;
+      if (batch.isBatchedMesh) {
+        // three.js itself leaves out a batch's instances that are outside the view.
+        saving.draws += Math.max(0, culled - (part.placed - batch._multiDrawCount)) / 4;
+      } else {
+        saving.draws += Number(isWhole);
+        saving.triangles += (culled * part.count) / 3;
+      }
+    });
+    return saving;
+  }
+
+  /** The ids that the last pass had in its frustum. */
+  inView(camera: Camera): Set<number> {
+    return new Set(this.#frustumCuller.cull(camera));
+  }
+
+  dispose(): void {
+    for (const each of [this.#culler, this.#frustumCuller, this.#scene]) each.dispose();
+  }
+
+  #partOf({ object, group }: Item): Part {
+    let parts: WeakMap<object, Part> = this.#whole;
+    if (group) {
+      parts = this.#grouped.get(object) ?? new WeakMap();
+      this.#grouped.set(object, parts);
+    }
+    let part = parts.get(group ?? object);
+    if (!part) {
+      part = new Part();
+      parts.set(group ?? object, part);
+    } else if (part.pass === this.#pass) {
+      // The object is listed twice, as if it had two parents. The first entry decides for both.
+      return new Part();
+    } else if (part.pass < this.#pass - 1 && this.#resting.delete(part)) {
+      for (const id of part.ids) if (id !== NO_ID) this.#changes.enabled.push(id);
+    }
+    return part;
+  }
+
+  /** Makes `parts`. Returns the work of drawing them, in triangles. */
+  #classify(items: Item[], override: THREE.Material | null): number {
+    const known = new Map<THREE.Material, Traits>();
+    let weight = 0;
+    this.parts = items.map((item) => {
+      const { object, geometry, group } = item;
+      const material = override && item.material.allowOverride !== false ? override : item.material;
+      const part = this.#partOf(item);
+      let traits = known.get(material);
+      if (!traits) {
+        traits = traitsOf(material, this.trusted.has(material));
+        known.set(material, traits);
+      }
+      const callbacksBefore = this.callbacks.length;
+      findCallbacks(object, material, this.callbacks);
+      part.pass = this.#pass;
+      part.culled = 0;
+      part.material = material;
+      part.traits = traits;
+      part.obstacle =
+        obstacleOf(object, geometry) ??
+        (this.callbacks.length > callbacksBefore ? obstacles.CALLBACK : undefined) ??
+        (areInstancesKnown(object, group) ? traits.obstacle : obstacles.UNREADABLE);
+      part.mayBeCulled = part.obstacle?.effect !== Effect.NEVER_CULLED;
+      if (part.mayBeCulled) {
+        const { isInstancedMesh, count } = object as THREE.InstancedMesh;
+        const draws = (object as Batch)._instanceInfo?.length ?? 1;
+        weight +=
+          TRIANGLES_PER_DRAW * draws + (rangeOf(item)[1] / 3) * (isInstancedMesh ? count : 1);
+      }
+      return part;
+    });
+    return weight;
+  }
+
+  /** A hidden object is left out only where the order of drawing is sure to cover it. */
+  #protectOrder(opaqueCount: number): void {
+    let lastMask = -1;
+    let firstReset = Infinity;
+    this.parts.forEach(({ traits, material }, at) => {
+      // The occluders are all in the opaque list, so after it only the stencil matters.
+      if (traits?.isMask && (at < opaqueCount || material?.stencilWrite)) lastMask = at;
+      if (traits?.resetsDepth) firstReset = Math.min(firstReset, at);
+    });
+    this.parts.forEach((part, at) => {
+      if (!part.mayBeCulled || (lastMask <= at && at <= firstReset)) return;
+      part.mayBeCulled = false;
+      part.obstacle = at < lastMask ? obstacles.BEFORE_MASK : obstacles.AFTER_RESET;
+    });
+  }
+
+  #place(item: Item, part: Part, isOpaque: boolean, weight: number): void {
+    const changes = this.#changes;
+    if (!part.mayBeCulled) {
+      if (part.ids.length) part.clear(changes);
+      return;
+    }
+    const object = item.object as Batch;
+    if (object.customSort) part.obstacle ??= obstacles.CUSTOM_SORT;
+    if (!isOpaque) part.obstacle ??= obstacles.SEE_THROUGH;
+    const role = part.obstacle ? BOUNDS : (part.traits as Traits).side;
+    const shapes = this.shapes.of(item.geometry);
+    const [start, count] = rangeOf(item);
+    part.setRange(start, count, shapes);
+    const others = weight - (object.isBatchedMesh ? 0 : count / 3);
+    const maxTriangles = Math.min(ALWAYS_PREPARED + PREPARED_PER_OTHER * others, MAX_PREPARED);
+    part.obstacle = part.place(object, { changes, shapes, role, maxTriangles }) ?? part.obstacle;
+    // With instances, programs set this only to spare themselves the upkeep of a bounding sphere.
+    if (!object.frustumCulled && !object.isBatchedMesh && !("instanceMatrix" in object)) {
+      part.obstacle = obstacles.OPTED_OUT;
+      part.mayBeCulled = false;
+    }
+  }
+}
+
+/** The first index that is drawn, and how many are. */
+function rangeOf({ geometry, group }: Item): [number, number] {
+  const { drawRange, index, attributes } = geometry;
+  const start = Math.max(0, drawRange.start, group?.start ?? 0);
+  const end = Math.min(
+    drawRange.start + drawRange.count,
+    group ? group.start + group.count : Infinity,
+    (index ?? attributes.position)?.count ?? 0,
+  );
+  return [start, Math.max(0, Math.floor(end - start))];
+}
