@@ -48,6 +48,19 @@ function buildingGeometry(storeys: number): THREE.BufferGeometry {
   return geometry;
 }
 
+function carGeometry(): THREE.BufferGeometry {
+  const xs = [
+    -2.1, -2.1, -1.5, -1.1, 0.5, 1.1, 2.1, 2.1, 1.7, 1.5, 1.1, 0.9, -0.9, -1.1, -1.5, -1.7,
+  ];
+  const ys = [0.3, 0.9, 0.95, 1.45, 1.45, 0.95, 0.8, 0.3, 0.3, 0, 0, 0.3, 0.3, 0, 0, 0.3];
+  const side = new THREE.Shape(xs.map((x, at) => new THREE.Vector2(x, ys[at])));
+  return new THREE.ExtrudeGeometry(side, { depth: 1.7, bevelEnabled: false }).translate(
+    0,
+    0,
+    -0.85,
+  );
+}
+
 export function makeCity(blocks: number): World {
   const random = seededRandom();
   const pick = <T>(list: T[]) => list[Math.floor(random() * list.length)];
@@ -66,7 +79,7 @@ export function makeCity(blocks: number): World {
     tank: new THREE.CylinderGeometry(1.6, 1.6, 3, 12).translate(0, 1.5, 0),
     trunk: box(0.3, 2.6, 0.3),
     crown: new THREE.IcosahedronGeometry(1.4, 1).translate(0, 3.6, 0),
-    car: new THREE.CapsuleGeometry(0.7, 2.6, 3, 8).rotateZ(Math.PI / 2).translate(0, 0.7, 0),
+    car: carGeometry(),
   };
 
   const root = new THREE.Group();

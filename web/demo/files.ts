@@ -66,9 +66,8 @@ export async function readWorld(
   } catch (error) {
     if (missing.size)
       throw new Error(`it needs ${[...missing].join(", ")}. Give all its files at once.`);
-    throw error instanceof SyntaxError
-      ? new Error("it is not a glTF file, or it is cut short.")
-      : error;
+    const isGarbled = error instanceof SyntaxError || error instanceof RangeError;
+    throw isGarbled ? new Error("it is not a glTF file, or it is cut short.") : error;
   } finally {
     draco.dispose();
     ktx2.dispose();

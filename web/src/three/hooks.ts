@@ -1,12 +1,14 @@
 // Wraps the few methods of a WebGLRenderer through which the adapter sees a pass and thins it.
 //
 // render() gets a list of draw calls, fills and sorts it, draws the shadow maps, and then draws each
-// item with renderBufferDirect(). The adapter plans after the shadow maps, and skips those last calls.
+// item with renderBufferDirect(). The adapter plans after the shadow maps, and takes what is culled out of the list.
+// It steps into renderBufferDirect() only to draw some of an object's instances, or to watch callbacks.
 import type * as THREE from "three";
 import { CameraReader } from "./camera.js";
 import { Compactor } from "./instances.js";
+import type { DrawList } from "./items.js";
 import { ShapeCache } from "./shapes.js";
-import type { Context, DrawList } from "./view.js";
+import type { Context } from "./view.js";
 import { View } from "./view.js";
 
 // Views that have not been drawn for this many calls of render() are dropped.

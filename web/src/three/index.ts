@@ -99,9 +99,7 @@ class Attachment {
     const view = this.#viewOf(object);
     const parts =
       this.enabled && view && !view.backoff.isPaused && view.camera ? partsOf(view, object) : [];
-    return (
-      parts.length > 0 && parts.every((part) => part.culled && part.culled === part.ids.length)
-    );
+    return parts.length > 0 && parts.every((part) => part.isCulled);
   }
 
   /**

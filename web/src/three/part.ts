@@ -22,9 +22,7 @@ export interface Batch extends THREE.BatchedMesh {
 
 export interface Placing {
   changes: Changes;
-  shapes: Shapes;
-  role: Role;
-  maxTriangles: number;
+  isWorthPreparing(triangles: number): boolean;
 }
 
 const local = new THREE.Matrix4();
@@ -70,7 +68,7 @@ export class Part {
   locals = NO_MATRICES;
 
   readonly #meshes: (Mesh | undefined)[] = [];
-  readonly #world = new THREE.Matrix4();
+  readonly #world = new Array<number>(16).fill(Number.NaN);
   #source: { version: number } | undefined;
   #sourceVersion = -1;
   #shapes: Shapes | undefined;
@@ -78,10 +76,20 @@ export class Part {
   #role: Role = BOUNDS;
   #meshObstacle: Obstacle | undefined;
 
+  /** Whether the last pass left out all of it. */
+  get isCulled(): boolean {
+    return this.culled > 0 && this.culled === this.ids.length;
+  }
+
   /** Returns what kept a slot from being placed as asked. */
-  place(object: THREE.Object3D, placing: Placing): Obstacle | undefined {
-    const { shapes, role, changes } = placing;
-    const hasMoved = !areEqual(this.#world.elements, object.matrixWorld.elements);
+  place(
+    object: THREE.Object3D,
+    shapes: Shapes,
+    role: Role,
+    placing: Placing,
+  ): Obstacle | undefined {
+    const { changes } = placing;
+    const hasMoved = !areEqual(this.#world, object.matrixWorld.elements);
     const batch = (object as Batch).isBatchedMesh ? (object as Batch) : undefined;
     const source = matricesOf(object);
     const count =
@@ -98,17 +106,17 @@ export class Part {
     if (hasSameMeshes && !batch && !hasMoved && !isUploaded && count === this.ids.length)
       return this.#meshObstacle;
 
-    this.#world.copy(object.matrixWorld);
-    [this.#shapes, this.#generation, this.#role] = [shapes, shapes.generation, role];
-    [this.#source, this.#sourceVersion, this.#meshObstacle] = [
-      source,
-      source?.version ?? 0,
-      undefined,
-    ];
-    this.#resize(count, changes);
+    object.matrixWorld.toArray(this.#world);
+    this.#shapes = shapes;
+    this.#generation = shapes.generation;
+    this.#role = role;
+    this.#source = source;
+    this.#sourceVersion = source?.version ?? 0;
+    this.#meshObstacle = undefined;
+    if (count !== this.ids.length) this.#resize(count, changes);
     if (!source) {
       const mesh = this.#meshFor(this.start, this.count, role, placing);
-      if (hasMoved || mesh !== this.#meshes[0]) this.#setSlot(0, mesh, this.#world, changes);
+      if (hasMoved || mesh !== this.#meshes[0]) this.#setSlot(0, mesh, object.matrixWorld, changes);
       return this.#meshObstacle;
     }
 
@@ -127,7 +135,7 @@ export class Part {
       local.fromArray(this.locals, 16 * slot);
       // three.js turns the faces of a mirrored object around, but not those of a mirrored instance.
       const mesh = meshAt(slot, local.determinant() > 0 ? role : BOUNDS);
-      this.#setSlot(slot, mesh, product.multiplyMatrices(this.#world, local), changes);
+      this.#setSlot(slot, mesh, product.multiplyMatrices(object.matrixWorld, local), changes);
     }
     return this.#meshObstacle;
   }
@@ -138,7 +146,7 @@ export class Part {
     const source = matricesOf(object);
     const { isInstancedMesh, count } = object as THREE.InstancedMesh;
     return (
-      areEqual(this.#world.elements, object.matrixWorld.elements) &&
+      areEqual(this.#world, object.matrixWorld.elements) &&
       source === this.#source &&
       (!source || source.version === this.#sourceVersion) &&
       (!isInstancedMesh || count === this.ids.length)
@@ -177,7 +185,7 @@ export class Part {
   }
 
   #meshFor(start: number, count: number, role: Role, placing: Placing): Mesh | undefined {
-    const found = placing.shapes.get(start, count, role, placing.maxTriangles);
+    const found = (this.#shapes as Shapes).get(start, count, role, placing.isWorthPreparing);
     if (found instanceof Mesh) return found;
     this.#meshObstacle = found;
     return found === obstacles.TOO_LARGE ? this.#meshFor(start, count, BOUNDS, placing) : undefined;

@@ -1,6 +1,7 @@
 // Turns three.js's geometries into meshes, and notices when they change.
 import * as THREE from "three";
 import { Mesh } from "../mesh.js";
+import { lengthOf } from "./items.js";
 import type { Obstacle } from "./obstacles.js";
 import * as obstacles from "./obstacles.js";
 
@@ -16,7 +17,11 @@ const MAX_WAIT = 640;
 type Attribute = THREE.BufferAttribute | THREE.InterleavedBufferAttribute;
 
 function versionOf(attribute: Attribute | null | undefined): number {
-  return attribute && "data" in attribute ? attribute.data.version : (attribute?.version ?? 0);
+  return (
+    (attribute as THREE.BufferAttribute)?.version ??
+    (attribute as THREE.InterleavedBufferAttribute)?.data.version ??
+    0
+  );
 }
 
 /** The meshes of one geometry, by range and role. */
@@ -30,6 +35,8 @@ export class Shapes {
   #pass = -1;
   /** Rises whenever the meshes are dropped. */
   generation = 0;
+  /** The number of the geometry's indices. */
+  length = 0;
 
   constructor(
     geometry: THREE.BufferGeometry,
@@ -44,6 +51,7 @@ export class Shapes {
     if (this.#pass === this.cache.pass) return;
     this.#pass = this.cache.pass;
     const { index, attributes } = geometry;
+    this.length = lengthOf(geometry);
     const version = versionOf(attributes.position) + versionOf(index);
     if (
       attributes.position !== this.#position ||
@@ -69,14 +77,19 @@ export class Shapes {
     this.#meshes.clear();
   }
 
-  /** `start` and `count` are in indices. More than `maxTriangles` are not built as an occluder. */
-  get(start: number, count: number, role: Role, maxTriangles: number): Mesh | Obstacle {
+  /** `start` and `count` are in indices. */
+  get(
+    start: number,
+    count: number,
+    role: Role,
+    isWorthPreparing: (triangles: number) => boolean,
+  ): Mesh | Obstacle {
     if (this.#passesLeft > 0) return obstacles.DEFORMING;
     let byCount = this.#meshes.get(start);
     const key = 4 * count + role;
     const known = byCount?.get(key);
     if (known) return known;
-    if (role !== BOUNDS && count > 3 * maxTriangles) return obstacles.TOO_LARGE;
+    if (role !== BOUNDS && !isWorthPreparing(count / 3)) return obstacles.TOO_LARGE;
     if (this.cache.millisecondsLeft <= 0) return obstacles.WAITING;
 
     const begun = performance.now();

@@ -9,31 +9,19 @@ import { Scene } from "../scene.js";
 import { Changes } from "./changes.js";
 import type { Compactor, Kept } from "./instances.js";
 import { areInstancesKnown, canCompact } from "./instances.js";
+import type { Item } from "./items.js";
+import { countOf, preparationRule, startOf } from "./items.js";
 import type { Callback, Traits } from "./materials.js";
 import { findCallbacks, obstacleOf, traitsOf } from "./materials.js";
 import * as obstacles from "./obstacles.js";
 import { Effect } from "./obstacles.js";
-import type { Batch } from "./part.js";
+import type { Batch, Placing } from "./part.js";
 import { NO_ID, Part } from "./part.js";
 import type { ShapeCache } from "./shapes.js";
 import { BOUNDS } from "./shapes.js";
 
-// A draw call costs about as much as this many triangles.
-const TRIANGLES_PER_DRAW = 1000;
-// Preparing an occluder takes far longer than drawing it. So a large mesh becomes one only if there
-// is enough for it to hide, and a huge one never does.
-const ALWAYS_PREPARED = 50_000;
-const PREPARED_PER_OTHER = 10;
-const MAX_PREPARED = 2_000_000;
 // The objects of a part that has not been drawn for this many passes are removed.
 const KEPT_PASSES = 512;
-
-export interface Item {
-  object: THREE.Object3D;
-  geometry: THREE.BufferGeometry;
-  material: THREE.Material;
-  group: THREE.GeometryGroup | null;
-}
 
 export interface Saving {
   draws: number;
@@ -55,7 +43,10 @@ export class Tracker {
   readonly #whole = new WeakMap<THREE.Object3D, Part>();
   readonly #grouped = new WeakMap<THREE.Object3D, WeakMap<THREE.GeometryGroup, Part>>();
   readonly #resting = new Set<Part>();
+  readonly #traits = new Map<THREE.Material, Traits>();
   #pass = 0;
+  /** Whether any of the pass's materials makes the order of drawing matter. */
+  #hasOrder = false;
 
   constructor(
     readonly shapes: ShapeCache,
@@ -73,10 +64,21 @@ export class Tracker {
     const before = this.parts;
     this.#pass++;
     this.callbacks = [];
-    const weight = this.#classify(items, override);
-    for (let at = 0; at < items.length; at++)
-      this.#place(items[at], this.parts[at], at < opaqueCount, weight);
-    this.#protectOrder(opaqueCount);
+    this.#traits.clear();
+    this.#hasOrder = false;
+    const placing = { changes: this.#changes, isWorthPreparing: preparationRule(items) };
+    this.parts = items.map((item, at) => {
+      const part = this.#partOf(item);
+      this.#classify(
+        item,
+        part,
+        override && item.material.allowOverride !== false ? override : item.material,
+      );
+      if (part.mayBeCulled) this.#place(item, part, at < opaqueCount, placing);
+      else if (part.ids.length) part.clear(this.#changes);
+      return part;
+    });
+    if (this.#hasOrder) this.#protectOrder(opaqueCount);
 
     for (const part of before) {
       if (part.pass === this.#pass) continue;
@@ -105,10 +107,10 @@ export class Tracker {
     const saving = { draws: 0, triangles: 0 };
     this.parts.forEach((part, at) => {
       if (!part.mayBeCulled) return;
-      const mesh = items[at].object as THREE.InstancedMesh;
       let culled = 0;
       for (const id of part.ids) if (id !== NO_ID && !kept[id]) culled++;
       if (!culled) return;
+      const mesh = items[at].object as THREE.InstancedMesh;
       const isWhole = culled === part.ids.length;
       if (mesh.isInstancedMesh && !isWhole) {
         if (part.traits?.hasOwnShader || !canCompact(mesh)) {
@@ -160,39 +162,24 @@ export class Tracker {
     return part;
   }
 
-  /** Makes `parts`. Returns the work of drawing them, in triangles. */
-  #classify(items: Item[], override: THREE.Material | null): number {
-    const known = new Map<THREE.Material, Traits>();
-    let weight = 0;
-    this.parts = items.map((item) => {
-      const { object, geometry, group } = item;
-      const material = override && item.material.allowOverride !== false ? override : item.material;
-      const part = this.#partOf(item);
-      let traits = known.get(material);
-      if (!traits) {
-        traits = traitsOf(material, this.trusted.has(material));
-        known.set(material, traits);
-      }
-      const callbacksBefore = this.callbacks.length;
-      findCallbacks(object, material, this.callbacks);
-      part.pass = this.#pass;
-      part.culled = 0;
-      part.material = material;
-      part.traits = traits;
-      part.obstacle =
-        obstacleOf(object, geometry) ??
-        (this.callbacks.length > callbacksBefore ? obstacles.CALLBACK : undefined) ??
-        (areInstancesKnown(object, group) ? traits.obstacle : obstacles.UNREADABLE);
-      part.mayBeCulled = part.obstacle?.effect !== Effect.NEVER_CULLED;
-      if (part.mayBeCulled) {
-        const { isInstancedMesh, count } = object as THREE.InstancedMesh;
-        const draws = (object as Batch)._instanceInfo?.length ?? 1;
-        weight +=
-          TRIANGLES_PER_DRAW * draws + (rangeOf(item)[1] / 3) * (isInstancedMesh ? count : 1);
-      }
-      return part;
-    });
-    return weight;
+  #classify({ object, geometry, group }: Item, part: Part, material: THREE.Material): void {
+    let traits = this.#traits.get(material);
+    if (!traits) {
+      traits = traitsOf(material, this.trusted.has(material));
+      this.#traits.set(material, traits);
+      this.#hasOrder ||= traits.isMask || traits.resetsDepth;
+    }
+    const callbacksBefore = this.callbacks.length;
+    findCallbacks(object, material, this.callbacks);
+    part.pass = this.#pass;
+    part.culled = 0;
+    part.material = material;
+    part.traits = traits;
+    part.obstacle =
+      obstacleOf(object, geometry) ??
+      (this.callbacks.length > callbacksBefore ? obstacles.CALLBACK : undefined) ??
+      (areInstancesKnown(object, group) ? traits.obstacle : obstacles.UNREADABLE);
+    part.mayBeCulled = part.obstacle?.effect !== Effect.NEVER_CULLED;
   }
 
   /** A hidden object is left out only where the order of drawing is sure to cover it. */
@@ -211,38 +198,18 @@ export class Tracker {
     });
   }
 
-  #place(item: Item, part: Part, isOpaque: boolean, weight: number): void {
-    const changes = this.#changes;
-    if (!part.mayBeCulled) {
-      if (part.ids.length) part.clear(changes);
-      return;
-    }
+  #place(item: Item, part: Part, isOpaque: boolean, placing: Placing): void {
     const object = item.object as Batch;
     if (object.customSort) part.obstacle ??= obstacles.CUSTOM_SORT;
     if (!isOpaque) part.obstacle ??= obstacles.SEE_THROUGH;
     const role = part.obstacle ? BOUNDS : (part.traits as Traits).side;
     const shapes = this.shapes.of(item.geometry);
-    const [start, count] = rangeOf(item);
-    part.setRange(start, count, shapes);
-    const others = weight - (object.isBatchedMesh ? 0 : count / 3);
-    const maxTriangles = Math.min(ALWAYS_PREPARED + PREPARED_PER_OTHER * others, MAX_PREPARED);
-    part.obstacle = part.place(object, { changes, shapes, role, maxTriangles }) ?? part.obstacle;
+    part.setRange(startOf(item), countOf(item, shapes.length), shapes);
+    part.obstacle = part.place(object, shapes, role, placing) ?? part.obstacle;
     // With instances, programs set this only to spare themselves the upkeep of a bounding sphere.
     if (!object.frustumCulled && !object.isBatchedMesh && !("instanceMatrix" in object)) {
       part.obstacle = obstacles.OPTED_OUT;
       part.mayBeCulled = false;
     }
   }
-}
-
-/** The first index that is drawn, and how many are. */
-function rangeOf({ geometry, group }: Item): [number, number] {
-  const { drawRange, index, attributes } = geometry;
-  const start = Math.max(0, drawRange.start, group?.start ?? 0);
-  const end = Math.min(
-    drawRange.start + drawRange.count,
-    group ? group.start + group.count : Infinity,
-    (index ?? attributes.position)?.count ?? 0,
-  );
-  return [start, Math.max(0, Math.floor(end - start))];
 }

@@ -5,6 +5,7 @@ import { Backoff } from "./backoff.js";
 import type { CameraReader } from "./camera.js";
 import type { Compactor } from "./instances.js";
 import { drawSomeOfBatch } from "./instances.js";
+import type { DrawList, Item } from "./items.js";
 import type { Callback } from "./materials.js";
 import { areAlike, traitsOf } from "./materials.js";
 import type { Obstacle } from "./obstacles.js";
@@ -14,7 +15,7 @@ import type { Batch, Part } from "./part.js";
 import { areEqual } from "./part.js";
 import { areShadersPatched } from "./shader-patches.js";
 import type { ShapeCache } from "./shapes.js";
-import type { Item, Saving } from "./tracker.js";
+import type { Saving } from "./tracker.js";
 import { Tracker } from "./tracker.js";
 
 // The time for reading new geometry in one pass. The first compiles shaders, and is slow anyway.
@@ -39,8 +40,6 @@ export interface Context {
   locked: Set<object>;
   mayPause: boolean;
 }
-
-export type DrawList = Record<"opaque" | "transmissive" | "transparent", Item[]>;
 
 export class View {
   readonly backoff: Backoff;
@@ -85,7 +84,8 @@ export class View {
     this.#plannedAt = performance.now();
     // A mesh is built once, so that says nothing of later passes.
     this.#cost = Math.max(0, this.#plannedAt - start - (budget - shapes.millisecondsLeft));
-    return this.#isWatching || this.#saving !== NO_SAVING;
+    // With callbacks about, the plan may yet have to be given up, so the list stays whole.
+    return this.#isWatching || (this.#saving !== NO_SAVING && this.#thin(list));
   }
 
   /** Calls `draw` once or not at all. */
@@ -94,7 +94,7 @@ export class View {
     const part = this.tracker.find(object, group);
     if (part && this.#isWatching && !this.#isAsPlanned(part, item, camera)) this.disturb();
     if (!part?.culled || part.material !== material) draw();
-    else if (part.culled === part.ids.length) return;
+    else if (part.isCulled) return;
     else if ((object as Batch).isBatchedMesh)
       drawSomeOfBatch(object as Batch, part, this.tracker.kept, draw);
     else this.#context.compactor.draw(object as THREE.InstancedMesh, part, this.tracker.kept, draw);
@@ -154,6 +154,26 @@ export class View {
     }
     this.obstacle = this.camera ? obstacle : obstacles.ODD_CAMERA;
     if (this.camera && this.tracker.callbacks.length) this.#watchCallbacks();
+  }
+
+  /** Takes the culled items out of the list. Returns whether any that is left is culled in part. */
+  #thin(list: DrawList): boolean {
+    const { parts } = this.tracker;
+    const lists = [list.opaque, list.transmissive, list.transparent];
+    // The background has no part.
+    let at = parts.length - lists.reduce((sum, items) => sum + items.length, 0);
+    let isAnyPartial = false;
+    for (const items of lists) {
+      let length = 0;
+      for (const item of items) {
+        const part = parts[at++];
+        if (part?.isCulled) continue;
+        isAnyPartial ||= part?.culled > 0;
+        items[length++] = item;
+      }
+      items.length = length;
+    }
+    return isAnyPartial;
   }
 
   #findOcclusionObstacle(hasTransmission: boolean): Obstacle | undefined {
