@@ -122,7 +122,7 @@ def test_real_scenes(command, name):
 
 
 def test_rays(command):
-    if command[0] == "node":
+    if command[-1].endswith(".mjs"):
         pytest.skip("the npm package casts no rays")
     halls, script, random = generated.halls(3), Script(), np.random.default_rng(0)
     script.start(halls.models)

@@ -87,14 +87,15 @@ def test_the_commands_run(page, run):
             case ["pip", "install", wanted]:
                 assert wanted in (".", *(f".[{extra}]" for extra in EXTRAS))
             case words:
-                assert words[0] in ("pytest", "cmake", "ctest")
+                assert words[0] in ("pytest", "cmake", "ctest", "cd", "npm")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_sample_is_passed_over_and_each_link_leads_somewhere(page):
+    """The npm package's tests take the JavaScript samples."""
     text = page.read_text("utf-8")
     assert text.count("```") == 2 * sum(
-        len(samples(page, kind)) for kind in ("python", "sh", "text")
+        len(samples(page, kind)) for kind in ("python", "sh", "js", "text")
     )
     for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
         target = page.parent / name if name else page
