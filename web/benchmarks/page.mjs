@@ -4,7 +4,7 @@ import { GLTFLoader } from "three/addons/loaders/GLTFLoader.js";
 import { attach } from "viscull/three";
 import { makeCity } from "../demo/city.ts";
 
-const [WIDTH, HEIGHT] = [1280, 720];
+const [WIDTH, HEIGHT] = [640, 360];
 const [WARM_UP, FRAMES] = [32, 128];
 
 const lit = (...objects) =>
@@ -64,6 +64,7 @@ function open(count, { isMoving = false, isInstanced = false } = {}) {
 export const scenes = {
   munich,
   munich_antialias: () => munich({ antialias: true }),
+  munich_720p: async () => ({ ...(await munich()), scale: 2 }),
   city,
   open_100: () => open(100),
   open_2000: () => open(2000),
@@ -72,9 +73,9 @@ export const scenes = {
 };
 
 export async function measure(name) {
-  const { scene, camera, step, options } = await scenes[name]();
+  const { scene, camera, step, options, scale = 1 } = await scenes[name]();
   const renderers = [0, 1].map(() => new THREE.WebGLRenderer(options));
-  for (const each of renderers) each.setSize(WIDTH, HEIGHT);
+  for (const each of renderers) each.setSize(scale * WIDTH, scale * HEIGHT);
   await attach(renderers[1]);
   const sums = renderers.map(() => ({ frame: 0, page: 0, calls: 0, early: 0 }));
   const pixel = new Uint8Array(4);

@@ -105,7 +105,7 @@ function toggleFreeze(): void {
     camera.rotation.x = -0.6;
     camera.translateZ(Math.min(world.size / 2, 22 * world.speed)).rotation.x = -0.42;
     say(
-      `The frozen camera draws ${figure(view.drawn)} meshes. The ${figure(view.culled)} in red are culled.`,
+      `Meshes that the frozen camera draws: ${figure(view.drawn)}. Culled, and shown in red: ${figure(view.culled)}.`,
     );
   }
   attachment.enabled = isCulling && !frozen;
@@ -186,9 +186,6 @@ renderer.setAnimationLoop(() => {
   const { calls } = renderer.info.render;
   meter.record(
     { isCulled: isCulling, calls, interval, duration: performance.now() - start },
-    () => {
-      const { objects = 0, drawn = 0 } = attachment.stats ?? {};
-      return calls + objects - drawn;
-    },
+    () => calls + (attachment.stats?.savedCalls ?? 0),
   );
 });

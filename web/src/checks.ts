@@ -8,7 +8,7 @@ export function describe(value: unknown): string {
   if (Object(value) !== value) return String(value);
   return Array.isArray(value)
     ? "an array"
-    : `a ${(value as object).constructor?.name ?? "plain object"}`;
+    : `an object of type ${(value as object).constructor?.name ?? "Object"}`;
 }
 
 function refuse(name: string, wanted: string, value: unknown): never {
@@ -40,7 +40,9 @@ export function countOfWhole(name: string, values: Numbers, size: number): numbe
 }
 
 export function number(name: string, value: number): number {
-  return typeof value === "number" ? value : refuse(name, "a number", value);
+  return typeof value === "number" && !Number.isNaN(value)
+    ? value
+    : refuse(name, "a number", value);
 }
 
 export function whole(name: string, value: number, least = 0, most = 2 ** 32 - 1): number {

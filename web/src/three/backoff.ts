@@ -8,7 +8,11 @@ const WINDOW = 3;
 // Trying again may take this share of the program's time.
 const RETRY_SHARE = 0.02;
 const MIN_PAUSE = 30;
-const MAX_PAUSE = 240;
+// Pauses double from MIN_PAUSE to LONG_PAUSE passes, and RETRY_SHARE may ask for up to MAX_PAUSE.
+const LONG_PAUSE = 240;
+const MAX_PAUSE = 1200;
+// A longer interval may be a page that idles, and so excuses no greater loss.
+const MAX_FRAME = 50;
 // The first pause waits for this many passes, during which the browser also optimizes the code, or
 // for losses of this long.
 const FIRST_PASSES = 18;
@@ -87,7 +91,7 @@ export class Backoff {
     const loss = Math.min(...window.map(({ cost, saving }) => cost - saving));
     this.#credit = Math.max(Math.min(this.#credit - WINDOW * loss, CREDIT_PASSES * this.cost), 0);
     // On a slow GPU, a saving may be far above its estimate.
-    const frame = this.#saving ? interval : typical("duration");
+    const frame = this.#saving ? Math.min(interval, MAX_FRAME) : typical("duration");
     if (this.#credit || loss <= Math.max(MIN_LOSS, MIN_LOSS_SHARE * frame)) {
       this.#nextPause = MIN_PAUSE;
       return;
@@ -96,8 +100,8 @@ export class Backoff {
     const isDue = this.passes >= FIRST_PASSES || this.#lost >= FIRST_LOSS;
     if (!this.mayPause || !isDue || this.passes < this.#trustedUntil) return;
     const repaidIn = (WINDOW * loss) / (RETRY_SHARE * Math.max(interval - this.cost, MIN_LOSS));
-    this.#pauseLeft = Math.max(this.#nextPause, Math.floor(repaidIn));
-    this.#nextPause = Math.min(2 * this.#nextPause, MAX_PAUSE);
+    this.#pauseLeft = Math.max(this.#nextPause, Math.min(Math.floor(repaidIn), MAX_PAUSE));
+    this.#nextPause = Math.min(2 * this.#nextPause, LONG_PAUSE);
     this.#culledInterval = interval;
     this.#pausedAt = this.passes;
   }

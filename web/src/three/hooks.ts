@@ -1,19 +1,21 @@
 // Wraps the few methods of a WebGLRenderer through which the adapter sees a pass and thins it.
 //
 // render() gets a list of draw calls, fills and sorts it, draws the shadow maps, and then draws each
-// item with renderBufferDirect(). The adapter plans after the shadow maps, and takes what is culled out of the list.
-// It steps into renderBufferDirect() only to draw some of an object's instances, or to watch callbacks.
+// item with renderBufferDirect(). The adapter plans after the shadow maps, and takes what is culled
+// out of the list. It steps into the draw calls only to draw some of an object's instances, or to
+// watch callbacks.
 import type * as THREE from "three";
 import { CameraReader } from "./camera.js";
 import { Compactor } from "./instances.js";
 import type { DrawList } from "./items.js";
 import { ShapeCache } from "./shapes.js";
-import type { Context } from "./view.js";
-import { View } from "./view.js";
+import type { Context, View } from "./view.js";
+import { Views } from "./views.js";
 
-// Views that have not been drawn for this many calls of render() are dropped.
-const KEPT_RENDERS = 2000;
-const MAX_VIEWS = 64;
+export interface Listener {
+  afterPass(view: View): void;
+  onDispose(): void;
+}
 
 /** One call of render(). */
 interface Pass {
@@ -27,28 +29,19 @@ interface Pass {
   afterTraversal?: () => void;
 }
 
-/** A mirror renders its scene within a pass of that scene, so each depth has a view of its own. */
-export interface ViewEntry {
-  view: View;
-  scene: WeakRef<THREE.Object3D>;
-  override: WeakRef<THREE.Material> | undefined;
-  depth: number;
-  lastRender: number;
-}
-
 export class Hooks {
   readonly context: Context;
-  entries: ViewEntry[] = [];
+  readonly views: Views;
   isEnabled = true;
   readonly #passes: Pass[] = [];
   readonly #undo: (() => void)[] = [];
-  #renders = 0;
+  #isInDrawCall = false;
   #lists: unknown;
 
   constructor(
     renderer: THREE.WebGLRenderer,
     mayPause: boolean,
-    readonly afterPass: (view: View) => void,
+    readonly listener: Listener,
   ) {
     const shared = { renderer, mayPause, shapes: new ShapeCache(), trusted: new WeakSet() };
     this.context = { ...shared, ...this.#hookContext(renderer) };
@@ -57,36 +50,58 @@ export class Hooks {
       "render",
       (render) => (scene, camera) => this.#render(scene, () => render(scene, camera)),
     );
-    this.#wrap(
-      renderer,
-      "renderBufferDirect",
-      (draw) => (camera, scene, geometry, material, object, group) => {
-        const pass = this.#passes.at(-1);
-        // Shadow maps are drawn with no scene.
-        if (!pass?.isThinned || camera !== pass.camera || scene !== pass.scene) {
-          return draw(camera, scene, geometry, material, object, group);
-        }
-        pass.hasDrawn ||= renderer.getRenderTarget() === pass.target;
-        pass.view?.draw({ object, geometry, material, group }, camera, () =>
-          draw(camera, scene, geometry, material, object, group),
-        );
-      },
-    );
-    this.#wrap(renderer.getContext(), "clear", (clear) => (mask) => {
-      for (const { view, hasDrawn, target } of this.#passes) {
-        if (hasDrawn && target === renderer.getRenderTarget()) view?.disturb();
-      }
-      clear(mask);
+    this.views = new Views(this.context);
+    this.#wrap(renderer, "dispose", (dispose) => () => {
+      listener.onDispose();
+      dispose();
     });
+    this.#wrap(renderer, "renderBufferDirect", (original) => (...call) => {
+      const pass = this.#passes.at(-1);
+      if (!pass?.isThinned) return original(...call);
+      const [camera, scene, geometry, material, object, group] = call;
+      const draw = () => this.#asDrawCall(() => original(...call));
+      // A callback may make draw calls of its own.
+      if (camera !== pass.camera || scene !== pass.scene) return draw();
+      pass.hasDrawn ||= renderer.getRenderTarget() === pass.target;
+      pass.view?.draw({ object, geometry, material, group }, camera, draw);
+    });
+    this.#watchState(renderer);
   }
 
   detach(): void {
     this.isEnabled = false;
     for (const undo of this.#undo.splice(0).reverse()) undo();
     for (const pass of this.#passes) pass.isThinned = false;
-    for (const { view } of this.entries.splice(0)) view.tracker.dispose();
+    this.views.dispose();
     this.context.compactor.dispose();
     this.context.shapes.close();
+  }
+
+  /** Notices a callback that clears the target, or that turns off writes for the objects after it. */
+  #watchState(renderer: THREE.WebGLRenderer): void {
+    const gl = renderer.getContext();
+    this.#wrap(gl, "clear", (clear) => (mask) => {
+      for (const { view, hasDrawn, target } of this.#passes) {
+        if (hasDrawn && target === renderer.getRenderTarget()) view?.disturb();
+      }
+      clear(mask);
+    });
+    for (const name of ["colorMask", "depthMask"] as const) {
+      this.#wrap(gl, name, (setMask) => (...flags: boolean[]) => {
+        const pass = this.#passes.at(-1);
+        if (pass?.isThinned && !this.#isInDrawCall && !flags.every(Boolean)) pass.view?.disturb();
+        (setMask as (...flags: boolean[]) => void)(...flags);
+      });
+    }
+  }
+
+  #asDrawCall(draw: () => void): void {
+    this.#isInDrawCall = true;
+    try {
+      draw();
+    } finally {
+      this.#isInDrawCall = false;
+    }
   }
 
   /** three.js makes these parts anew when a lost WebGL context is restored. */
@@ -130,7 +145,7 @@ export class Hooks {
     const start = performance.now();
     const pass: Pass = { scene };
     this.#passes.push(pass);
-    this.#renders++;
+
     try {
       render();
     } finally {
@@ -138,7 +153,7 @@ export class Hooks {
       this.#passes.pop();
     }
     pass.view?.finish(start);
-    if (pass.view) this.afterPass(pass.view);
+    if (pass.view) this.listener.afterPass(pass.view);
   }
 
   #plan(pass: Pass, camera: THREE.Camera): void {
@@ -151,44 +166,9 @@ export class Hooks {
         : null;
       pass.camera = camera;
       pass.target = this.context.renderer.getRenderTarget();
-      pass.view = this.#viewOf(pass.scene, override ?? undefined);
-      pass.isThinned = pass.view.plan(pass.list, camera, override);
+      pass.view = this.views.of(pass.scene, override, this.#passes.length);
+      pass.isThinned = pass.view?.plan(pass.list, camera, override);
     }
-  }
-
-  #viewOf(scene: THREE.Object3D, override: THREE.Material | undefined): View {
-    const depth = this.#passes.length;
-    let entry = this.entries.find(
-      (each) =>
-        each.depth === depth &&
-        each.scene.deref() === scene &&
-        (each.override?.deref() ?? each.override) === override,
-    );
-    if (!entry) {
-      const view = new View(this.context);
-      entry = {
-        view,
-        depth,
-        scene: new WeakRef(scene),
-        override: override && new WeakRef(override),
-        lastRender: 0,
-      };
-      this.entries.push(entry);
-    }
-    entry.lastRender = this.#renders;
-    if (depth === 1 && (this.entries.length > MAX_VIEWS || this.#renders % 64 === 0))
-      this.#dropOldViews();
-    return entry.view;
-  }
-
-  #dropOldViews(): void {
-    const newest = this.entries.map((each) => each.lastRender).sort((a, b) => b - a);
-    const limit = Math.max(this.#renders - KEPT_RENDERS, newest[MAX_VIEWS] ?? 0);
-    this.entries = this.entries.filter(({ view, scene, lastRender }) => {
-      const isKept = lastRender > limit && scene.deref();
-      if (!isKept) view.tracker.dispose();
-      return isKept;
-    });
   }
 
   #wrap<Owner extends object, Name extends keyof Owner>(

@@ -6,12 +6,10 @@ import type { Obstacle } from "./obstacles.js";
 import { NEW_CALLBACK } from "./obstacles.js";
 import type { Stats } from "./report.js";
 import { partsOf, reportOf, sentence, statsOf, verdictOf } from "./report.js";
+import { NEWEST_TESTED, OLDEST_REVISION, REVISION } from "./versions.js";
 import type { View } from "./view.js";
 
 export type { Attachment, Stats };
-
-const OLDEST_REVISION = 160;
-const NEWEST_TESTED = 188;
 
 export interface AttachOptions {
   /** False goes on culling even where it costs more than it saves. */
@@ -33,7 +31,7 @@ export async function attach(
     const found = isCopy ? "one from a second copy of three.js" : checks.describe(renderer);
     throw new TypeError(`renderer must be a THREE.WebGLRenderer, not ${found}`);
   }
-  if (Number.parseInt(THREE.REVISION, 10) < OLDEST_REVISION) {
+  if (REVISION < OLDEST_REVISION) {
     throw new Error(
       `the adapter needs three.js r${OLDEST_REVISION} or later, not r${THREE.REVISION}`,
     );
@@ -52,7 +50,10 @@ class Attachment {
 
   /** @internal */
   constructor(renderer: THREE.WebGLRenderer, backoff: boolean) {
-    this.#hooks = new Hooks(renderer, backoff, (view) => this.#warn(view.obstacle));
+    this.#hooks = new Hooks(renderer, backoff, {
+      afterPass: (view) => this.#warn(view.obstacle),
+      onDispose: () => this.detach(),
+    });
   }
 
   /** While it is false, three.js draws as it would alone. */
@@ -66,24 +67,25 @@ class Attachment {
 
   /** For the last frame that was culled, of the scene with the most draw calls. */
   get stats(): Stats | undefined {
-    const [view] = this.#views();
+    const [view] = this.#hooks.views.list();
     return view && statsOf(view);
   }
 
   /** What was culled and what that cost, and what keeps objects from being culled or from hiding others. */
   report(): string {
     if (!this.enabled) return "Culling is switched off.";
-    // A pass of post-processing has nothing to tell.
-    const views = this.#views().filter((view, at) => at === 0 || view.tracker.parts.length > 1);
+    const views = this.#hooks.views
+      .list()
+      .filter((view, at) => at === 0 || view.tracker.parts.length > 1);
     const texts = views.map(
       (view, at) => (views.length > 1 ? `View ${at + 1}:\n` : "") + reportOf(view),
     );
-    if (Number.parseInt(THREE.REVISION, 10) > NEWEST_TESTED) {
+    if (REVISION > NEWEST_TESTED) {
       texts.push(
         `The adapter was tested with three.js up to r${NEWEST_TESTED}, and this is r${THREE.REVISION}.`,
       );
     }
-    return views.length ? texts.join("\n\n") : "No frame was drawn.";
+    return views.length ? texts.join("\n\n") : "No scene has been drawn yet.";
   }
 
   /** The same for an object and all below it, or for one instance of an instanced or batched mesh. */
@@ -91,7 +93,7 @@ class Attachment {
     const view = this.#viewOf(object);
     if (instance !== undefined) checks.whole("instance", instance);
     if (!this.enabled) return "Drawn: culling is switched off.";
-    return view ? verdictOf(view, object, instance) : "It is in no scene that has been drawn.";
+    return view ? verdictOf(view, object, instance) : "It is in no scene that has been culled.";
   }
 
   /** Whether the last frame left out the whole of a mesh that three.js alone would have drawn. */
@@ -112,7 +114,7 @@ class Attachment {
     this.#hooks.context.trusted.add(material);
   }
 
-  /** Leaves the renderer as it was. */
+  /** Leaves the renderer as it was. `renderer.dispose()` does this too. */
   detach(): void {
     if (!this.#isAttached) return;
     attachments.delete(this.#hooks.context.renderer);
@@ -128,20 +130,7 @@ class Attachment {
       throw new TypeError(`object must be a THREE.Object3D, not ${checks.describe(object)}`);
     const roots = [object];
     object.traverseAncestors((each) => roots.push(each));
-    return this.#views(roots)[0];
-  }
-
-  /** The main view comes first: not within another, with no overrideMaterial, and the busiest. */
-  #views(scenes?: THREE.Object3D[]): View[] {
-    return this.#hooks.entries
-      .filter(({ scene }) => scenes?.includes(scene.deref() as THREE.Object3D) ?? true)
-      .sort(
-        (a, b) =>
-          a.depth - b.depth ||
-          Number(!!a.override) - Number(!!b.override) ||
-          b.view.tracker.parts.length - a.view.tracker.parts.length,
-      )
-      .map(({ view }) => view);
+    return this.#hooks.views.list(roots)[0];
   }
 
   #warn(obstacle: Obstacle | undefined): void {

@@ -1,5 +1,7 @@
 // Draws some of the instances of an InstancedMesh or a BatchedMesh, and leaves it as it was.
 import * as THREE from "three";
+import type { Obstacle } from "./obstacles.js";
+import * as obstacles from "./obstacles.js";
 import type { Batch, Part } from "./part.js";
 import { NO_ID } from "./part.js";
 
@@ -16,18 +18,42 @@ const isPlainFloats = (
   attribute.meshPerAttribute === 1 &&
   attribute.count >= count;
 
-/** Whether the adapter can tell where an object's instances are. */
-export function areInstancesKnown(object: THREE.Object3D, group: unknown): boolean {
+// Following more would hold up a frame for longer than culling them could make up for.
+const MAX_INSTANCES = 200_000;
+// The draws within a batch's one call cost about this share of a call each.
+const CALLS_PER_BATCHED_DRAW = 0.25;
+
+/** What keeps the adapter from following an object's instances, if it has any. */
+export function obstacleOfInstances(object: THREE.Object3D, group: unknown): Obstacle | undefined {
   const mesh = object as THREE.InstancedMesh;
-  if (mesh.isInstancedMesh)
-    return (
-      Number.isInteger(mesh.count) &&
-      mesh.count >= 0 &&
-      isPlainFloats(mesh.instanceMatrix, 16, mesh.count)
-    );
   const batch = object as Batch;
-  if (!batch.isBatchedMesh) return !("instanceMatrix" in object);
-  return !group && !!(batch._instanceInfo && batch._indirectTexture && batch._multiDrawCounts);
+  let isKnown = !("instanceMatrix" in object);
+  if (mesh.isInstancedMesh) {
+    if (mesh.count > MAX_INSTANCES) return obstacles.TOO_MANY;
+    isKnown = mesh.count >>> 0 === mesh.count && isPlainFloats(mesh.instanceMatrix, 16, mesh.count);
+  } else if (batch.isBatchedMesh) {
+    isKnown =
+      !group &&
+      !!(
+        batch._instanceInfo &&
+        batch._geometryInfo &&
+        batch._indirectTexture &&
+        batch._multiDrawCounts
+      );
+  }
+  return isKnown ? undefined : obstacles.UNREADABLE;
+}
+
+/** An estimate, which goes by the last time that the batch was drawn. */
+export function savingInBatch(batch: Batch, part: Part): { calls: number; triangles: number } {
+  // three.js itself leaves out the instances that are outside the view.
+  const outside = batch._multiDrawCount && part.placed - batch._multiDrawCount;
+  const count = Math.max(0, part.culled - outside);
+  const indices = batch._geometryInfo.reduce((sum, each) => sum + each.count, 0);
+  return {
+    calls: count * CALLS_PER_BATCHED_DRAW,
+    triangles: (count * indices) / 3 / batch._geometryInfo.length,
+  };
 }
 
 /** Whether its instances differ only in their matrices and colours. */
@@ -96,7 +122,7 @@ class Stream extends THREE.InstancedBufferAttribute {
 export class Compactor {
   readonly #gl: WebGL2RenderingContext;
   #streams: { instanceMatrix: Stream; instanceColor: Stream } | undefined;
-  #carrier: THREE.Object3D | undefined;
+  #carrier: THREE.Mesh | undefined;
   #isReady = false;
 
   constructor(gl: WebGL2RenderingContext) {
@@ -105,22 +131,26 @@ export class Compactor {
 
   /** If it is not ready yet, it will be in the next pass. */
   prepare(mesh: THREE.InstancedMesh): boolean {
-    if (this.#streams) return this.#isReady;
-    this.#streams = {
+    if (this.#isReady || this.#carrier) return this.#isReady;
+    this.#streams ??= {
       instanceMatrix: new Stream(this.#gl, 16),
       instanceColor: new Stream(this.#gl, 3),
     };
     // three.js learns of a buffer only by finding it in a scene. This copy of the mesh draws nothing.
     const overrides = {
       ...this.#streams,
+      geometry: mesh.geometry,
       visible: true,
       frustumCulled: false,
       children: [],
       material: { visible: false },
+      // three.js asks this just before it registers the buffers.
       layers: { test: () => (this.#isReady = true) },
       hasEventListener: () => true,
     };
     this.#carrier = Object.assign(Object.create(mesh), overrides);
+    // The carrier must not bring a geometry back to the GPU.
+    mesh.geometry.addEventListener("dispose", this.#dropCarrier);
     return false;
   }
 
@@ -131,7 +161,7 @@ export class Compactor {
     scene.children.push(carrier);
     return () => {
       scene.children.splice(scene.children.lastIndexOf(carrier), 1);
-      if (this.#isReady) this.#carrier = undefined;
+      if (this.#isReady) this.#dropCarrier();
     };
   }
 
@@ -150,7 +180,13 @@ export class Compactor {
     }
   }
 
+  readonly #dropCarrier = (): void => {
+    this.#carrier?.geometry.removeEventListener("dispose", this.#dropCarrier);
+    this.#carrier = undefined;
+  };
+
   dispose(): void {
+    this.#dropCarrier();
     for (const { buffer } of Object.values(this.#streams ?? {})) this.#gl.deleteBuffer(buffer);
   }
 }

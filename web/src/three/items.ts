@@ -35,7 +35,7 @@ export function countOf(item: Item, length: number): number {
 const TRIANGLES_PER_DRAW = 1000;
 const ALWAYS_PREPARED = 50_000;
 const PREPARED_PER_OTHER = 10;
-const MAX_PREPARED = 2_000_000;
+const MAX_PREPARED = 500_000;
 
 /**
  * Preparing an occluder takes far longer than drawing it. So a large mesh becomes one only if there

@@ -23,6 +23,16 @@ const BUILT_IN = new Set(
 
 type AnyMaterial = THREE.Material & Partial<Omit<THREE.MeshPhysicalMaterial, keyof THREE.Material>>;
 
+/** One of three.js's hooks that do nothing, or null if the program has replaced it for everyone. */
+const unlessReplaced = <T>(hook: T) => (/^[^{]*\{\s*\}$/.test(String(hook)) ? hook : null);
+const NO_HOOK = {
+  compile: unlessReplaced(THREE.Material.prototype.onBeforeCompile),
+  material: unlessReplaced(THREE.Material.prototype.onBeforeRender),
+  before: unlessReplaced(THREE.Object3D.prototype.onBeforeRender),
+  after: unlessReplaced(THREE.Object3D.prototype.onAfterRender),
+  batch: THREE.BatchedMesh.prototype.onBeforeRender,
+};
+
 export interface Traits {
   obstacle: Obstacle | undefined;
   side: THREE.Side;
@@ -39,9 +49,7 @@ export function traitsOf(material: AnyMaterial, isTrusted: boolean): Traits {
     blending !== THREE.NoBlending && (transparent || blending !== THREE.NormalBlending);
   const writesDepth = material.depthTest && material.depthWrite;
   const isNearestKept = depthFunc === THREE.LessEqualDepth || depthFunc === THREE.LessDepth;
-  const hasOwnShader =
-    !BUILT_IN.has(material.type) ||
-    material.onBeforeCompile !== THREE.Material.prototype.onBeforeCompile;
+  const hasOwnShader = !BUILT_IN.has(material.type) || material.onBeforeCompile !== NO_HOOK.compile;
 
   function findObstacle(): Obstacle | undefined {
     if (hasOwnShader && !isTrusted) return obstacles.OWN_SHADER;
@@ -81,13 +89,10 @@ export function findCallbacks(
   material: THREE.Material,
   found: Callback[],
 ): void {
-  const { onBeforeRender, onAfterRender } = THREE.Object3D.prototype;
   const before = object.onBeforeRender;
-  if (before !== onBeforeRender && before !== THREE.BatchedMesh.prototype.onBeforeRender)
-    found.push(before);
-  if (object.onAfterRender !== onAfterRender) found.push(object.onAfterRender);
-  if (material.onBeforeRender !== THREE.Material.prototype.onBeforeRender)
-    found.push(material.onBeforeRender);
+  if (before !== NO_HOOK.before && before !== NO_HOOK.batch) found.push(before);
+  if (object.onAfterRender !== NO_HOOK.after) found.push(object.onAfterRender);
+  if (material.onBeforeRender !== NO_HOOK.material) found.push(material.onBeforeRender);
 }
 
 /** What keeps an object from being culled, whatever its material is. */

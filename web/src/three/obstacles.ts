@@ -32,10 +32,13 @@ export const PATCHED_SHADERS = noCulling(
   "a change to ShaderChunk or ShaderLib that may move vertices or discard pixels",
 );
 export const CALLBACK_CHANGES = noCulling(
-  "an onBeforeRender or onAfterRender that clears, or that changes the camera or other objects",
+  "an onBeforeRender or onAfterRender that clears, sets a mask, or changes the camera or other objects",
   "Make the change before render(), or in a render() of its own.",
 );
-export const NEW_CALLBACK = noCulling("the first frame with a new onBeforeRender or onAfterRender");
+export const NEW_CALLBACK = noCulling(
+  "an onBeforeRender or onAfterRender that is new in this frame",
+  "If that is so in every frame, set the function only once.",
+);
 
 export const NO_DEPTH_BUFFER = noOcclusion("no depth buffer");
 export const LOCKED_STATE = noOcclusion(
@@ -57,7 +60,7 @@ export const STENCIL = neverCulled("use of the stencil buffer");
 export const OPTED_OUT = neverCulled("frustumCulled = false");
 export const BEFORE_MASK = neverCulled(
   "being drawn before an object that uses the stencil, or that writes depth and leaves colours showing",
-  "Give that object a lower renderOrder.",
+  "If that object is not transparent, give it a lower renderOrder.",
 );
 export const AFTER_RESET = neverCulled(
   "being drawn after an object that writes farther depths",
@@ -69,8 +72,9 @@ export const UNREADABLE = neverCulled(
 );
 export const WAITING = neverCulled(
   "geometry that has not been read yet",
-  "It is read over the next frames.",
+  "It is read once it has lasted a quarter of a second.",
 );
+export const TOO_MANY = neverCulled("over 200,000 instances", "Split them among several meshes.");
 export const TRANSFORM = neverCulled("a matrix that is huge or not affine");
 
 export const SEE_THROUGH = hidesNothing("transparency, transmission or blending");

@@ -3,10 +3,11 @@ import * as THREE from "three";
 import { Mesh } from "../mesh.js";
 import type { Changes } from "./changes.js";
 import type { Traits } from "./materials.js";
+import type { Role } from "./meshes.js";
+import { BOUNDS } from "./meshes.js";
 import type { Obstacle } from "./obstacles.js";
 import * as obstacles from "./obstacles.js";
-import type { Role, Shapes } from "./shapes.js";
-import { BOUNDS } from "./shapes.js";
+import type { Shapes } from "./shapes.js";
 
 /** The id of a slot that has no object. It is always drawn. */
 export const NO_ID = -1;
@@ -14,6 +15,7 @@ export const NO_ID = -1;
 /** What three.js keeps private in a BatchedMesh. */
 export interface Batch extends THREE.BatchedMesh {
   _instanceInfo?: { visible: boolean; active: boolean; geometryIndex: number }[];
+  _geometryInfo: { count: number }[];
   _matricesTexture: THREE.DataTexture;
   _indirectTexture: THREE.DataTexture;
   _multiDrawCounts: Int32Array;
@@ -64,7 +66,7 @@ export class Part {
   placed = 0;
   culled = 0;
   readonly ids: number[] = [];
-  /** The instances' matrices, as they were when three.js last uploaded them. */
+  /** A copy of the instances' matrices, made when they were last marked for upload. */
   locals = NO_MATRICES;
 
   readonly #meshes: (Mesh | undefined)[] = [];
@@ -79,6 +81,11 @@ export class Part {
   /** Whether the last pass left out all of it. */
   get isCulled(): boolean {
     return this.culled > 0 && this.culled === this.ids.length;
+  }
+
+  /** Whether its geometry has changed, or been disposed of, since it was placed. */
+  get isStale(): boolean {
+    return this.#shapes?.generation !== this.#generation;
   }
 
   /** Returns what kept a slot from being placed as asked. */

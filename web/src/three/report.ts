@@ -14,6 +14,8 @@ export interface Stats {
   outside: number;
   /** Culled as hidden behind others. */
   hidden: number;
+  /** The draw calls that were left out. */
+  savedCalls: number;
 }
 
 const figure = (count: number) => count.toLocaleString("en-US");
@@ -24,10 +26,11 @@ export const sentence = ({ effect, cause, remedy }: Obstacle) =>
 
 /** Counts all of each part's slots, or only one. */
 export function statsOf(view: View, parts = view.tracker.parts, slot?: number): Stats {
-  const stats = { objects: 0, drawn: 0, outside: 0, hidden: 0 };
+  const stats = { objects: 0, drawn: 0, outside: 0, hidden: 0, savedCalls: 0 };
   if (!view.camera) return stats;
   const inView = view.tracker.inView(view.camera);
   for (const part of parts) {
+    stats.savedCalls += Number(part.isCulled);
     for (const id of slot === undefined ? part.ids : part.ids.slice(slot, slot + 1)) {
       if (id === NO_ID || !part.mayBeCulled) continue;
       stats.objects++;
@@ -39,17 +42,17 @@ export function statsOf(view: View, parts = view.tracker.parts, slot?: number): 
   return stats;
 }
 
-function outcomeOf({ objects: count, drawn, outside, hidden }: Stats): string {
+function outcomeOf({ objects: count, drawn, outside, hidden }: Stats, isLimited: boolean): string {
   if (!count) return "There is nothing that can be culled.";
   const outcome =
     `Of ${objects(count)} that can be culled: ${figure(drawn)} drawn, ` +
     `${figure(outside)} outside the view, ${figure(hidden)} hidden behind others.`;
-  return hidden ? outcome : `${outcome} With none hidden, there is little to gain.`;
+  return hidden || isLimited ? outcome : `${outcome} With none hidden, there is little to gain.`;
 }
 
 export function reportOf(view: View): string {
   const { backoff, tracker, obstacle } = view;
-  const lines = obstacle && !view.camera ? [] : [outcomeOf(statsOf(view))];
+  const lines = obstacle && !view.camera ? [] : [outcomeOf(statsOf(view), !!obstacle)];
   if (view.camera) {
     const following = tracker.changed ? `, with ${objects(tracker.changed)} moved or changed` : "";
     lines.push(`The adapter takes ${backoff.cost.toFixed(1)} ms in a frame${following}.`);
@@ -93,7 +96,7 @@ export function verdictOf(
   const parts: Part[] = [];
   object.traverse((each) => parts.push(...partsOf(view, each)));
   if (!parts.length) {
-    return "Left out by three.js itself: it is outside the view, not visible, on another layer, or has nothing to draw.";
+    return "Left out by three.js itself: in the last frame it was outside the view, not visible, on another layer or not in the scene.";
   }
   const { objects: count, drawn, outside, hidden } = statsOf(view, parts, instance);
   const lines = [];

@@ -1,5 +1,6 @@
 // Programs can rewrite three.js's built-in shaders, as they do to bend the world.
 import { ShaderChunk, ShaderLib } from "three";
+import { NEWEST_TESTED, REVISION } from "./versions.js";
 
 const RISKY =
   /\b(transformed|mvPosition|gl_Position)(\.\w+)?\s*[-+*/]?=(?!=)|discard|gl_FragDepth/g;
@@ -16,9 +17,28 @@ const sources = [
     watch(each, "fragmentShader"),
   ]),
 ];
-// A patch from before this module was loaded shows only in the two chunks that place every vertex.
+
+// A patch from before this module was loaded shows as a count other than three.js's own. Those are
+// known only for the versions that have been tested.
+const OWN_RISKS: Record<string, number> = {
+  alphahash_fragment: 1,
+  alphatest_fragment: 2,
+  background_vert: 1,
+  backgroundCube_vert: 1,
+  begin_vertex: 1,
+  clipping_planes_fragment: 4,
+  cube_vert: 1,
+  displacementmap_vertex: 1,
+  linedashed_frag: 1,
+  logdepthbuf_fragment: 1,
+  morphtarget_vertex: 2,
+  project_vertex: 5,
+  skinning_vertex: 1,
+  sprite_vert: 3,
+};
 const wasPatched =
-  risksIn(ShaderChunk.begin_vertex) !== 1 || risksIn(ShaderChunk.project_vertex) !== 5;
+  REVISION <= NEWEST_TESTED &&
+  Object.entries(ShaderChunk).some(([name, text]) => risksIn(text) !== (OWN_RISKS[name] ?? 0));
 
 /** It stays true once it is, since a program that was compiled with the patch may live on. */
 export function areShadersPatched(): boolean {

@@ -1,20 +1,17 @@
-// Turns three.js's geometries into meshes, and notices when they change.
-import * as THREE from "three";
+// Keeps the meshes of three.js's geometries, and notices when those change.
+import type * as THREE from "three";
 import { Mesh } from "../mesh.js";
+import { ReadingBudget } from "./budget.js";
 import { lengthOf } from "./items.js";
+import type { Attribute, Role } from "./meshes.js";
+import { BOUNDS, buildMesh } from "./meshes.js";
 import type { Obstacle } from "./obstacles.js";
 import * as obstacles from "./obstacles.js";
-
-/** A side that is drawn and occludes, or BOUNDS for what hides nothing and needs only its box. */
-export type Role = THREE.Side | typeof BOUNDS;
-export const BOUNDS = 3;
 
 // Geometry that has changed is always drawn until it has been unchanged for this many passes. The
 // wait doubles with each change that comes after it, so that little is built in vain.
 const MIN_WAIT = 10;
 const MAX_WAIT = 640;
-
-type Attribute = THREE.BufferAttribute | THREE.InterleavedBufferAttribute;
 
 function versionOf(attribute: Attribute | null | undefined): number {
   return (
@@ -30,9 +27,12 @@ export class Shapes {
   #index: THREE.BufferAttribute | null;
   #version: number;
   #meshes = new Map<number, Map<number, Mesh | Obstacle>>();
+  #meshCount = 0;
   #wait = MIN_WAIT / 2;
   #passesLeft = 0;
   #pass = -1;
+  #groupCount = 0;
+  readonly #firstDrawn: number;
   /** Rises whenever the meshes are dropped. */
   generation = 0;
   /** The number of the geometry's indices. */
@@ -42,6 +42,7 @@ export class Shapes {
     geometry: THREE.BufferGeometry,
     readonly cache: ShapeCache,
   ) {
+    this.#firstDrawn = cache.budget.passStart;
     this.#position = geometry.attributes.position;
     this.#index = geometry.index;
     this.#version = versionOf(this.#position) + versionOf(this.#index);
@@ -52,6 +53,7 @@ export class Shapes {
     this.#pass = this.cache.pass;
     const { index, attributes } = geometry;
     this.length = lengthOf(geometry);
+    this.#groupCount = geometry.groups.length;
     const version = versionOf(attributes.position) + versionOf(index);
     if (
       attributes.position !== this.#position ||
@@ -68,10 +70,23 @@ export class Shapes {
   changed(): void {
     if (this.#passesLeft === 0) this.#wait = Math.min(2 * this.#wait, MAX_WAIT);
     this.#passesLeft = this.#wait;
-    this.clear();
+    this.#clear();
   }
 
-  clear(): void {
+  /** If the geometry is drawn again, it counts as changed. */
+  forget(): void {
+    this.#position = undefined;
+    this.#index = null;
+    this.#clear();
+  }
+
+  /** For a geometry that is not a batch's: whether it has had far more ranges than it has now. */
+  get hasStaleRanges(): boolean {
+    return this.#meshCount > 8 * (this.#groupCount + 1);
+  }
+
+  #clear(): void {
+    this.#meshCount = 0;
     this.generation++;
     for (const byCount of this.#meshes.values()) this.cache.retired.push(...byCount.values());
     this.#meshes.clear();
@@ -90,104 +105,44 @@ export class Shapes {
     const known = byCount?.get(key);
     if (known) return known;
     if (role !== BOUNDS && !isWorthPreparing(count / 3)) return obstacles.TOO_LARGE;
-    if (this.cache.millisecondsLeft <= 0) return obstacles.WAITING;
-
-    const begun = performance.now();
-    const built = buildMesh(this.#position, this.#index, start, count, role);
-    this.cache.millisecondsLeft -= performance.now() - begun;
+    const built = this.cache.budget.spend(this.#firstDrawn, () =>
+      buildMesh(this.#position, this.#index, start, count, role),
+    );
+    if (!built) return obstacles.WAITING;
+    this.#meshCount++;
     byCount ??= new Map();
     this.#meshes.set(start, byCount.set(key, built));
     return built;
   }
 }
 
-function buildMesh(
-  position: Attribute | undefined,
-  index: THREE.BufferAttribute | null,
-  start: number,
-  count: number,
-  role: Role,
-): Mesh | Obstacle {
-  // A program may free an array once it is uploaded.
-  const isReadable = position?.array && position.itemSize >= 3 && (!index || index.array);
-  if (!isReadable || "isInstancedBufferAttribute" in position || !Number.isInteger(start))
-    return obstacles.UNREADABLE;
-  const indices = new Uint32Array(Math.floor(count / 3) * 3).map((_, at) =>
-    index ? index.getX(start + at) : start + at,
-  );
-  // WebGL takes the greatest index of a type as a break, and regroups the indices after it.
-  const restart = index ? 256 ** index.array.BYTES_PER_ELEMENT - 1 : Infinity;
-  if (indices.some((each) => each >= position.count || each === restart))
-    return obstacles.UNREADABLE;
-
-  const positions = usedPositions(position, indices);
-  try {
-    if (role === BOUNDS) return new Mesh(boundsOf(positions), [0, 1, 1], { opaque: false });
-    return new Mesh(positions, role === THREE.BackSide ? indices.reverse() : indices, {
-      twoSided: role === THREE.DoubleSide,
-    });
-  } catch {
-    // A coordinate is not finite, or memory has run out.
-    return obstacles.UNREADABLE;
-  }
-}
-
-/** Numbers the vertices afresh, since a group or a batch's geometry uses few of them. */
-function usedPositions(position: Attribute, indices: Uint32Array): Float64Array {
-  const positions = new Float64Array(3 * Math.min(indices.length, position.count));
-  const numbers: number[] | Uint32Array =
-    position.count > 4 * indices.length ? [] : new Uint32Array(position.count);
-  let count = 0;
-  for (let at = 0; at < indices.length; at++) {
-    const vertex = indices[at];
-    if (!numbers[vertex]) {
-      positions[3 * count] = position.getX(vertex);
-      positions[3 * count + 1] = position.getY(vertex);
-      positions[3 * count + 2] = position.getZ(vertex);
-      numbers[vertex] = ++count;
-    }
-    indices[at] = numbers[vertex] - 1;
-  }
-  return positions.subarray(0, 3 * count);
-}
-
-/** The least corner, and then the greatest. */
-function boundsOf(positions: Float64Array): number[] {
-  const [x = 0, y = 0, z = 0] = positions;
-  const corners = [x, y, z, x, y, z];
-  positions.forEach((value, at) => {
-    corners[at % 3] = Math.min(corners[at % 3], value);
-    corners[3 + (at % 3)] = Math.max(corners[3 + (at % 3)], value);
-  });
-  return corners;
-}
-
-const caches = new Set<ShapeCache>();
+const caches = new Set<WeakRef<ShapeCache>>();
 
 // One function for all, so that a geometry keeps no cache alive. three.js uploads a geometry again
 // after dispose(), with whatever its arrays hold by then.
 function onDispose({ target }: { target: THREE.BufferGeometry }): void {
-  for (const cache of caches) {
-    cache.byGeometry.get(target)?.clear();
-    cache.freeRetired();
+  for (const reference of caches) {
+    const cache = reference.deref();
+    cache?.byGeometry.get(target)?.forget();
+    cache?.freeRetired();
+    if (!cache) caches.delete(reference);
   }
 }
 
 export class ShapeCache {
-  readonly byGeometry = new WeakMap<THREE.BufferGeometry, Shapes>();
+  byGeometry = new WeakMap<THREE.BufferGeometry, Shapes>();
   /** Meshes that are out of date, but that the pass under way may still add to its scene. */
   readonly retired: (Mesh | Obstacle)[] = [];
   pass = 0;
-  /** Of this pass's time for building meshes. */
-  millisecondsLeft = 0;
+  readonly budget = new ReadingBudget();
 
   constructor() {
-    caches.add(this);
+    caches.add(new WeakRef(this));
   }
 
-  startPass(milliseconds: number): void {
+  startPass(now: number): void {
     this.pass++;
-    this.millisecondsLeft = milliseconds;
+    this.budget.startPass(now);
   }
 
   of(geometry: THREE.BufferGeometry): Shapes {
@@ -209,6 +164,6 @@ export class ShapeCache {
 
   /** The meshes are then freed by the garbage collector. */
   close(): void {
-    caches.delete(this);
+    this.byGeometry = new WeakMap();
   }
 }

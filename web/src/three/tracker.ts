@@ -8,20 +8,21 @@ import { Culler } from "../culler.js";
 import { Scene } from "../scene.js";
 import { Changes } from "./changes.js";
 import type { Compactor, Kept } from "./instances.js";
-import { areInstancesKnown, canCompact } from "./instances.js";
+import { canCompact, obstacleOfInstances, savingInBatch } from "./instances.js";
 import type { Item } from "./items.js";
-import { countOf, preparationRule, startOf } from "./items.js";
+import { countOf, lengthOf, preparationRule, startOf } from "./items.js";
 import type { Callback, Traits } from "./materials.js";
 import { findCallbacks, obstacleOf, traitsOf } from "./materials.js";
+import { BOUNDS } from "./meshes.js";
 import * as obstacles from "./obstacles.js";
 import { Effect } from "./obstacles.js";
 import type { Batch, Placing } from "./part.js";
 import { NO_ID, Part } from "./part.js";
 import type { ShapeCache } from "./shapes.js";
-import { BOUNDS } from "./shapes.js";
 
 // The objects of a part that has not been drawn for this many passes are removed.
 const KEPT_PASSES = 512;
+const SWEEP_PERIOD = 16;
 
 export interface Saving {
   draws: number;
@@ -86,14 +87,15 @@ export class Tracker {
       part.material = undefined;
       this.#resting.add(part);
     }
-    // They are in the order in which they came to rest.
-    for (const part of this.#resting) {
-      if (this.#pass - part.pass < KEPT_PASSES) break;
-      part.clear(this.#changes);
-      this.#resting.delete(part);
-    }
+    if (this.#pass % SWEEP_PERIOD === 0) this.#sweep(KEPT_PASSES);
     this.changed = this.#changes.apply(this.#scene);
     this.shapes.freeRetired();
+  }
+
+  /** For a pause, during which nothing else would free the objects that are no longer drawn. */
+  trim(): void {
+    this.#sweep(0);
+    this.#changes.apply(this.#scene);
   }
 
   /** Sets `kept`, and each part's `culled`. */
@@ -124,14 +126,23 @@ export class Tracker {
       part.culled = culled;
       const batch = items[at].object as Batch;
       if (batch.isBatchedMesh) {
-        // three.js itself leaves out a batch's instances that are outside the view.
-        saving.draws += Math.max(0, culled - (part.placed - batch._multiDrawCount)) / 4;
+        const { calls, triangles } = savingInBatch(batch, part);
+        saving.draws += calls;
+        saving.triangles += triangles;
       } else {
         saving.draws += Number(isWhole);
         saving.triangles += (culled * part.count) / 3;
       }
     });
     return saving;
+  }
+
+  /** Whether an item still has the range that it was placed with. */
+  hasSameRange(part: Part, item: Item): boolean {
+    return (
+      !part.placed ||
+      (part.start === startOf(item) && part.count === countOf(item, lengthOf(item.geometry)))
+    );
   }
 
   /** The ids that the last pass had in its frustum. */
@@ -141,6 +152,14 @@ export class Tracker {
 
   dispose(): void {
     for (const each of [this.#culler, this.#frustumCuller, this.#scene]) each.dispose();
+  }
+
+  #sweep(keptPasses: number): void {
+    for (const part of this.#resting) {
+      if (this.#pass - part.pass < keptPasses && !part.isStale) continue;
+      part.clear(this.#changes);
+      this.#resting.delete(part);
+    }
   }
 
   #partOf({ object, group }: Item): Part {
@@ -178,7 +197,8 @@ export class Tracker {
     part.obstacle =
       obstacleOf(object, geometry) ??
       (this.callbacks.length > callbacksBefore ? obstacles.CALLBACK : undefined) ??
-      (areInstancesKnown(object, group) ? traits.obstacle : obstacles.UNREADABLE);
+      obstacleOfInstances(object, group) ??
+      traits.obstacle;
     part.mayBeCulled = part.obstacle?.effect !== Effect.NEVER_CULLED;
   }
 
@@ -204,6 +224,7 @@ export class Tracker {
     if (!isOpaque) part.obstacle ??= obstacles.SEE_THROUGH;
     const role = part.obstacle ? BOUNDS : (part.traits as Traits).side;
     const shapes = this.shapes.of(item.geometry);
+    if (shapes.hasStaleRanges && !object.isBatchedMesh) shapes.changed();
     part.setRange(startOf(item), countOf(item, shapes.length), shapes);
     part.obstacle = part.place(object, shapes, role, placing) ?? part.obstacle;
     // With instances, programs set this only to spare themselves the upkeep of a bounding sphere.

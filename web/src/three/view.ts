@@ -18,9 +18,6 @@ import type { ShapeCache } from "./shapes.js";
 import type { Saving } from "./tracker.js";
 import { Tracker } from "./tracker.js";
 
-// The time for reading new geometry in one pass. The first compiles shaders, and is slow anyway.
-const FIRST_BUILD_MS = 250;
-const BUILD_MS = 30;
 // What the backoff takes a draw call and a triangle to cost, in the page, the browser and the GPU.
 const MIN_DRAW_MS = 0.004;
 const MAX_DRAW_MS = 0.04;
@@ -52,6 +49,7 @@ export class View {
   readonly #context: Context;
   readonly #seenCallbacks = new WeakSet<Callback>();
   #waryUntil = 0;
+  #layers = 0;
   #isWatching = false;
   #previousStart = 0;
   #plannedAt = 0;
@@ -70,8 +68,7 @@ export class View {
     if (this.backoff.isPaused) return false;
     const start = performance.now();
     const { shapes } = this.#context;
-    const budget = this.backoff.passes ? BUILD_MS : FIRST_BUILD_MS;
-    shapes.startPass(budget);
+    shapes.startPass(start);
     try {
       this.#cull(list, camera, override);
     } catch (error) {
@@ -82,8 +79,9 @@ export class View {
       this.tracker = new Tracker(shapes, this.#context.trusted);
     }
     this.#plannedAt = performance.now();
-    // A mesh is built once, so that says nothing of later passes.
-    this.#cost = Math.max(0, this.#plannedAt - start - (budget - shapes.millisecondsLeft));
+    // Reading geometry has a budget of its own. Until that is done, a pass says nothing of later ones.
+    const { spent, isBehind } = shapes.budget;
+    this.#cost = isBehind ? 0 : Math.max(0, this.#plannedAt - start - spent);
     // With callbacks about, the plan may yet have to be given up, so the list stays whole.
     return this.#isWatching || (this.#saving !== NO_SAVING && this.#thin(list));
   }
@@ -112,6 +110,7 @@ export class View {
     const { draws, triangles } = this.#saving;
     // The browser's GPU process repeats about as much work as the page does.
     const perDraw = (2 * (end - this.#plannedAt)) / Math.max(1, this.tracker.parts.length - draws);
+    const wasPaused = this.backoff.isPaused;
     this.backoff.record({
       interval: start - (this.#previousStart || start),
       duration: end - start,
@@ -120,6 +119,7 @@ export class View {
         draws * Math.min(Math.max(perDraw, MIN_DRAW_MS), MAX_DRAW_MS) + triangles * TRIANGLE_MS,
     });
     this.#previousStart = start;
+    if (this.backoff.isPaused && !wasPaused) this.tracker.trim();
   }
 
   #cull(list: DrawList, camera: THREE.Camera, override: THREE.Material | null): void {
@@ -149,6 +149,7 @@ export class View {
     try {
       if (read) this.#saving = this.tracker.cull(items, read, !obstacle, compactor);
       this.camera = read;
+      this.#layers = camera.layers.mask;
     } catch {
       // The culler has refused the camera.
     }
@@ -160,7 +161,7 @@ export class View {
   #thin(list: DrawList): boolean {
     const { parts } = this.tracker;
     const lists = [list.opaque, list.transmissive, list.transparent];
-    // The background has no part.
+    // This starts at -1 if the list has a background, which has no part.
     let at = parts.length - lists.reduce((sum, items) => sum + items.length, 0);
     let isAnyPartial = false;
     for (const items of lists) {
@@ -200,10 +201,13 @@ export class View {
     for (const part of this.tracker.parts) part.culled = 0;
   }
 
-  #isAsPlanned(part: Part, { object, material }: Item, camera: THREE.Camera): boolean {
+  #isAsPlanned(part: Part, item: Item, camera: THREE.Camera): boolean {
+    const { object, material } = item;
     const { view, projection } = this.camera as Camera;
     return (
       part.isInPlace(object) &&
+      this.tracker.hasSameRange(part, item) &&
+      camera.layers.mask === this.#layers &&
       areEqual(view, camera.matrixWorldInverse.elements) &&
       areEqual(projection, camera.projectionMatrix.elements) &&
       !!part.traits &&

@@ -38,3 +38,10 @@ test("it goes on when the GPU gains more than the estimate says", () => {
   assert.ok(pausedShare({ plain: 40, culled: 16, cost: 3, saving: 0.5 }) < 0.02);
   assert.ok(pausedShare({ plain: 13, culled: 16, cost: 3, saving: 0.5 }) > 0.9);
 });
+
+test("idle time excuses no loss, and a huge loss starts no endless pause", () => {
+  assert.ok(pausedShare({ plain: 900, culled: 900, cost: 20, saving: 1, duration: 30 }) > 0.9);
+  const backoff = new Backoff(true);
+  pausedShare({ plain: 1, culled: 200, cost: 200, saving: 0 }, backoff);
+  assert.ok(pausedShare({ ...GAINING, plain: 16 }, backoff) < 0.4);
+});

@@ -10,6 +10,7 @@ import { showing } from "./showing.mjs";
 import { check, cube, equal, HEIGHT, includes, mesh, Stage, WIDTH } from "./stage.mjs";
 
 const shift = (x, y, z) => new THREE.Matrix4().setPosition(x, y, z);
+const BEND = "\n transformed.x += modelMatrix[3].z < -7. ? 5. : 0.;";
 const COLORS = ["red", "lime", "blue"].map((name) => new THREE.Color(name));
 
 /** Nine cubes in a row, of which the wall hides the middle five. */
@@ -266,8 +267,53 @@ const cases = {
     for (let at = 0; at < 9; at++) stage.scene.add(stage.crate.clone());
     equal(stage.draw(2).calls, 10);
   },
+  "geometry that is new in every frame is soon left unread, and lasting geometry is not"(stage) {
+    const { wall, handle } = stage;
+    withClock(20, () => {
+      for (let frame = 0; frame < 20; frame++) {
+        wall.geometry = wall.geometry.clone();
+        stage.draw();
+      }
+      includes(handle.why(wall), "has not been read yet");
+      stage.expectCulled(6);
+    });
+  },
+  "geometry whose groups keep changing counts as deforming"(stage) {
+    const { wall, handle } = stage;
+    wall.geometry = new THREE.PlaneGeometry(4, 4, 9, 9);
+    wall.material = [wall.material];
+    for (let frame = 0; frame < 20; frame++) {
+      wall.geometry.clearGroups();
+      wall.geometry.addGroup(0, 486 - 3 * frame, 0);
+      stage.draw();
+    }
+    includes(handle.why(wall), "changed lately");
+  },
+  "a disposed geometry is not brought back, and a disposed renderer is let go"(stage) {
+    const instances = row("instanced");
+    stage.scene.add(instances);
+    stage.draw();
+    instances.removeFromParent().geometry.dispose();
+    instances.geometry = null;
+    stage.draw(2);
+    equal(...stage.renderers.map((each) => each.info.memory.geometries));
+    stage.renderers[1].dispose();
+    equal(stage.handle.enabled, false);
+  },
+  "a hook on the prototype counts as a shader of the program's own"(stage) {
+    const { prototype } = THREE.Material;
+    const original = prototype.onBeforeCompile;
+    prototype.onBeforeCompile = (program) => {
+      program.vertexShader = program.vertexShader.replace("#include <begin_vertex>", `$& ${BEND}`);
+    };
+    try {
+      stage.expectShown();
+    } finally {
+      prototype.onBeforeCompile = original;
+    }
+  },
   "the report counts what was culled"(stage) {
-    equal(stage.handle.report(), "No frame was drawn.");
+    equal(stage.handle.report(), "No scene has been drawn yet.");
     const [near, far] = [cube(0, 6.7, -10), cube(0, 0, 10)];
     near.scale.set(9, 1, 0.1);
     stage.scene.add(near, far);
@@ -276,7 +322,10 @@ const cases = {
       stage.handle.report(),
       "Of 3 objects that can be culled: 1 drawn, 1 outside the view, 1 hidden",
     );
-    equal(JSON.stringify(stage.handle.stats), '{"objects":3,"drawn":1,"outside":1,"hidden":1}');
+    equal(
+      JSON.stringify(stage.handle.stats),
+      '{"objects":3,"drawn":1,"outside":1,"hidden":1,"savedCalls":2}',
+    );
     includes(stage.handle.why(far), "Left out by three.js itself");
     includes(stage.handle.why(new THREE.Group()), "in no scene");
   },
@@ -348,7 +397,7 @@ for (const option of ["antialias", "logarithmicDepthBuffer", "reversedDepthBuffe
 
 // This one comes last, since the adapter never forgets such a patch.
 cases["a patched ShaderChunk stops all culling"] = (stage) => {
-  THREE.ShaderChunk.begin_vertex += "\n transformed.x += modelMatrix[3].z < -7. ? 5. : 0.;";
+  THREE.ShaderChunk.begin_vertex += BEND;
   stage.expectShown();
   includes(stage.handle.report(), "Nothing is culled: a change to ShaderChunk");
 };

@@ -18,6 +18,14 @@ function addBetween(stage, options) {
   stage.scene.add(between);
 }
 
+/** Makes a change from a callback, after the crate is drawn and before the wall is. */
+const inMidFrame = (change) => (stage) => {
+  const changer = Object.assign(cube(4, 0, -6, { color: "blue" }), { renderOrder: -1 });
+  changer.onBeforeRender = () => change(stage);
+  stage.crate.renderOrder = -2;
+  stage.scene.add(changer);
+};
+
 export const showing = {
   "the wall moves": ({ wall }) => wall.position.setX(3),
   "the crate moves": ({ crate }) => crate.position.setX(5),
@@ -133,11 +141,19 @@ export const showing = {
     crate.renderOrder = 2;
     scene.add(clearer);
   },
-  "a callback moves the wall, after the crate is drawn": ({ scene, wall, crate }) => {
-    const mover = Object.assign(cube(4, 0, -6, { color: "blue" }), { renderOrder: -1 });
-    mover.onBeforeRender = () => wall.matrixWorld.setPosition(3, 0, -5);
-    crate.renderOrder = -2;
-    scene.add(mover);
+  "a callback moves the wall": inMidFrame(({ wall }) => wall.matrixWorld.setPosition(3, 0, -5)),
+  "a callback cuts the wall's draw range": (stage) => {
+    stage.scene.onAfterRender = () => stage.wall.geometry.setDrawRange(0, 6);
+    inMidFrame(({ wall }) => wall.geometry.setDrawRange(0, 3))(stage);
+  },
+  "a callback masks the colours of the wall": ({ scene, wall, crate }) => {
+    const [before, after] = [1, 3].map((renderOrder) =>
+      Object.assign(cube(4, 0, -6, { color: "blue" }), { renderOrder }),
+    );
+    const setMask = (flag) => (renderer) => renderer.getContext().colorMask(flag, flag, flag, flag);
+    [before.onAfterRender, after.onBeforeRender] = [setMask(false), setMask(true)];
+    [crate.renderOrder, wall.renderOrder] = [0, 2];
+    scene.add(before, after);
   },
   "the depth mask is locked": (stage) => {
     stage.render = (renderer) => {
