@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <functional>
+#include <iterator>
 
 #include "bvh/build.hpp"
 #include "support/bits.hpp"

@@ -104,7 +104,7 @@ LensModel::LensModel(const LensTerms& given, const Matrix3& intrinsics) : terms(
 }
 
 Vec2 LensModel::to_plane(const Vec3& direction) const {
-  const auto [x, y, z] = direction.at;
+  const double x = direction[0], y = direction[1], z = direction[2];
   const auto [first, second] = terms.parameters;
   const double aside = std::sqrt(x * x + y * y);
   const auto divided = [&](double by) { return by > 0 ? Vec2{x / by, y / by} : kNoPoint; };
@@ -135,7 +135,7 @@ Vec2 LensModel::to_plane(const Vec3& direction) const {
 }
 
 Vec3 LensModel::from_plane(const Vec2& point) const {
-  const auto [u, v] = point;
+  const double u = point[0], v = point[1];
   const auto [first, second] = terms.parameters;
   const double square = square_of(point);
   const auto at_angle = [&](double angle, double stretch) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "clouds/moments.hpp"
 #include "support/thread_pool.hpp"

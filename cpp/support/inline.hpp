@@ -9,6 +9,7 @@
 // the rest of the library, the linker could keep its AVX-512 copy for every caller. So whatever a
 // kernel calls from a shared header is always inlined, and leaves no copy to choose from.
 #if VISCULL_MSVC
+#include <math.h>
 #define VISCULL_INLINE __forceinline
 #define VISCULL_NOINLINE __declspec(noinline)
 #else
@@ -38,8 +39,11 @@ VISCULL_INLINE T abs(T a) {
   return max(a, -a);
 }
 
-// One instruction, where the general form takes two.
-#if !VISCULL_MSVC
+// One instruction, where the general form takes two and turns 0 into -0.
+#if VISCULL_MSVC
+VISCULL_INLINE double abs(double a) { return ::fabs(a); }
+VISCULL_INLINE float abs(float a) { return float(::fabs(double(a))); }
+#else
 VISCULL_INLINE double abs(double a) { return __builtin_fabs(a); }
 VISCULL_INLINE float abs(float a) { return __builtin_fabsf(a); }
 #endif

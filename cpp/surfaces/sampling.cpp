@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "scene/draw_list.hpp"
 #include "support/checks.hpp"
@@ -139,7 +140,6 @@ void sample_cloud(SurfaceSamples& out, uint32_t id, const Cloud& cloud, const Af
     std::array<int32_t, 3> cell;
     float off_center;
     uint32_t splat;
-    auto operator<=>(const Entry&) const = default;
   };
   const auto vector_of = [](const float (&at)[3]) { return Vec3{at[0], at[1], at[2]}; };
   const auto center_of = [&](const Splat& splat) {
@@ -165,7 +165,7 @@ void sample_cloud(SurfaceSamples& out, uint32_t id, const Cloud& cloud, const Af
   size_t comparisons = 0;
   std::ranges::sort(entries, [&](const Entry& a, const Entry& b) {
     token.check_every<65536>(comparisons++);
-    return a < b;
+    return std::tie(a.cell, a.off_center, a.splat) < std::tie(b.cell, b.off_center, b.splat);
   });
   for (size_t index = 0; index < entries.size(); ++index) {
     const Splat& splat = cloud.splats[entries[index].splat];

@@ -359,7 +359,8 @@ class ShaftTracer {
     LaneBits touched = 0;
     for (const int vector : each_lane{boxes}) {
       const auto& [x, y, z] = places_[vector];
-      const auto value = [&](const StoredEdge& edge) {
+      // Apple's Clang 15 cannot capture a structured binding by itself.
+      const auto value = [&x = x, &y = y, lane](const StoredEdge& edge) {
         return fma(x, edge.a[lane], fma(y, edge.b[lane], edge.c[lane]));
       };
       const Float a = value(edges[0]), b = value(edges[1]), c = value(edges[2]);
@@ -374,7 +375,7 @@ class ShaftTracer {
 
   VISCULL_INLINE void test_plane(const Candidate& triangle, float margin, LaneBits vectors) {
     const auto& [space, cluster, origin, position_error, half, lane, is_plain] = triangle;
-    const auto corner = [&](int number) {
+    const auto corner = [&space = space, &cluster = cluster, lane = lane](int number) {
       const Vec3 offset = cluster.offset(number, lane);
       return space.relative.is_translation ? offset : space.relative.transform.turn(offset);
     };
