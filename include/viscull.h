@@ -3,7 +3,9 @@
  * These rules hold for every function, unless its own comment says otherwise.
  *
  * Errors     A call that fails changes no object, and viscull_last_error() says why. Its outputs
- *            are then unspecified, except that a new handle is NULL. No call throws or aborts.
+ *            are then unspecified, except that a new handle is NULL. No call throws or aborts,
+ *            though the system may abort if it has no memory at all for a thread's first call, or
+ *            for the threads of a culler.
  * Pointers   None may be NULL, except to an array of no items. Arrays are packed, belong to the
  *            caller, and are not kept after the call. They must not change during it.
  * Handles    Each is freed by its own _destroy function, which accepts NULL. They may be destroyed
@@ -202,7 +204,7 @@ enum {
 /* Every member is optional. */
 typedef struct viscull_culler_options {
   uint32_t flags;   /* those above */
-  int32_t threads;  /* that share a frame, counting the caller's; by default 1 */
+  int32_t threads;  /* that share a frame, counting the caller's; up to 4096, and by default 1 */
   double budget_ms; /* after this long, a frame keeps what it has not yet tested */
 } viscull_culler_options;
 
@@ -211,6 +213,7 @@ VISCULL_API viscull_status viscull_culler_create(viscull_scene* scene,
                                                  const viscull_culler_options* options,
                                                  viscull_culler** culler);
 
+/* Its threads end a moment later, so on Windows do not unload the library once it has had any. */
 VISCULL_API void viscull_culler_destroy(viscull_culler* culler);
 
 /* Lists every object that is visible at a pixel centre or a sample, and few others, in no set
@@ -218,7 +221,7 @@ VISCULL_API void viscull_culler_destroy(viscull_culler* culler);
 VISCULL_API viscull_status viscull_cull(viscull_culler* culler, const viscull_camera* camera,
                                         uint32_t layers, const uint32_t** ids, size_t* count);
 
-/* ---- Rays. Any number of threads may cast them at once. Each call runs on its own thread. ---- */
+/* ---- Rays. Any number of threads may cast them at once. Each call uses only its caller's. ---- */
 
 enum {
   VISCULL_DRAWN_FACES_ONLY = 1 << 11, /* rays pass through the backs of one-sided meshes */
@@ -246,7 +249,8 @@ VISCULL_API viscull_status viscull_line_of_sight(viscull_scene* scene, const dou
                                                  uint8_t* is_clear);
 
 /* ---- The occlusion buffer, for an engine that keeps its own scene: draw occluders, and then test
- * bounds. Any thread may call these, and calls on one buffer take turns. ---- */
+ * bounds. Any thread may call these, and calls on one buffer take turns. A draw that runs out
+ * of memory may have drawn some of its triangles. ---- */
 
 typedef struct viscull_buffer viscull_buffer;
 
@@ -266,7 +270,7 @@ VISCULL_API viscull_status viscull_buffer_draw_mesh(viscull_buffer* buffer,
                                                     const double* transforms, size_t count);
 
 /* Draws triangles that have no mesh, such as those that change in every frame. Packed vertices and
- * uint32_t indices are read in place. */
+ * uint32_t indices are read in place. Transparent geometry is refused. */
 VISCULL_API viscull_status viscull_buffer_draw_triangles(viscull_buffer* buffer,
                                                          const viscull_geometry* geometry,
                                                          const double* transform);

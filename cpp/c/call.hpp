@@ -7,11 +7,15 @@
 
 namespace viscull::c {
 
+// Sets aside what this thread needs in order to report a failure.
+void prepare_thread() noexcept;
+
 // Call it in a catch block. It also sets the thread's last error.
 viscull_status status_of_exception() noexcept;
 
 template <class Body>
 viscull_status call(Body body) noexcept {
+  prepare_thread();
   try {
     body();
     return VISCULL_OK;

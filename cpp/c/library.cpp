@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <exception>
 #include <new>
 #include <stdexcept>
 
@@ -17,6 +18,13 @@ viscull_status fail(viscull_status status, const char* message) {
 }
 
 }  // namespace
+
+// Under MinGW, or after a dlopen, a thread's first use of a thread_local allocates, and aborts if
+// memory has run out by then. The C++ runtime keeps its exceptions in one too.
+void prepare_thread() noexcept {
+  [[maybe_unused]] const char* const volatile message = last_error;
+  [[maybe_unused]] const volatile int count = std::uncaught_exceptions();
+}
 
 viscull_status status_of_exception() noexcept {
   try {

@@ -85,17 +85,23 @@ struct RasterContext {
   Buffer<RowCrossings> crossings;
   Buffer<MeshStackEntry> mesh_stack;
 
-  void clear(const View& new_view, const CancellationToken& new_token,
-             const RowOffsets& offsets = {}) {
+  // Makes sure that clearing for this view cannot fail, and keeps what is drawn.
+  void reserve(const View& new_view) {
     const size_t tiles = DepthBuffer::tile_count(new_view.width, new_view.height);
     deferred.lists.reserve(tiles);
     deferred.counts.reserve(tiles);
     deferred.polygons.reserve(DeferredJobs::kMaxPolygons);
+    buffer.reserve(new_view.width, new_view.height);
+  }
+
+  void clear(const View& new_view, const CancellationToken& new_token,
+             const RowOffsets& offsets = {}) {
+    reserve(new_view);
     buffer.clear(new_view.width, new_view.height, new_view.parallel);
     buffer.offsets = offsets;
     deferred.polygons.clear();
-    deferred.counts.resize(tiles);
-    memset(deferred.counts.data(), 0, tiles);
+    deferred.counts.resize(buffer.coarse_depth.size());
+    memset(deferred.counts.data(), 0, deferred.counts.size());
     defers_jobs = false;
     view = new_view;
     token = &new_token;

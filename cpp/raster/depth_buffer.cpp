@@ -10,6 +10,9 @@ constexpr float kEmptyParallel = -1e37f;
 
 static unsigned tile_columns(int width) { return (width + kTileWidth - 1) / kTileWidth; }
 static size_t tile_rows(int height) { return (height + kTileHeight - 1) / kTileHeight; }
+static size_t pool_size(int width, int height) {
+  return tile_rows(height) * tile_columns(width) + 1;
+}
 static int row_shift_for(int width) {
   return std::bit_width(std::max(tile_columns(width), unsigned(kWindow)) - 1);
 }
@@ -19,11 +22,18 @@ size_t DepthBuffer::tile_count(int width, int height) {
   return (tile_rows(height) + 2 * kWindow - 1) / kWindow * kWindow << row_shift_for(width);
 }
 
+void DepthBuffer::reserve(int new_width, int new_height) {
+  const size_t count = tile_count(new_width, new_height);
+  coarse_depth.reserve(count);
+  slots.reserve(count);
+  pool.reserve(pool_size(new_width, new_height));
+}
+
 void DepthBuffer::clear(int new_width, int new_height, bool parallel) {
   const size_t count = tile_count(new_width, new_height);
   coarse_depth.resize(count);
   slots.resize(count);
-  pool.resize(tile_rows(new_height) * tile_columns(new_width) + 1);
+  pool.resize(pool_size(new_width, new_height));
 
   width = new_width;
   height = new_height;

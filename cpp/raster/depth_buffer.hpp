@@ -62,6 +62,8 @@ struct DepthBuffer {
   // The length of the arrays that are by tile, which is a multiple of sixteen.
   static size_t tile_count(int width, int height);
 
+  // Makes sure that clearing to this size cannot fail, and keeps what is drawn.
+  void reserve(int new_width, int new_height);
   void clear(int new_width, int new_height, bool parallel);
 
   // Writes height x width depths that no pixel lies beyond; infinity where nothing is drawn.

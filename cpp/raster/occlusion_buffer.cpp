@@ -47,9 +47,19 @@ OcclusionBuffer::OcclusionBuffer(const View& view, MergeRule rule) : rule_(rule)
 void OcclusionBuffer::clear(const View& view) {
   require(std::max(view.width, view.height) <= kMaxSize,
           "camera's size must be at most 8192 each way for an OcclusionBuffer");
+  std::vector<SampleGrid> grids = sample_grids(view, kMaxSize);
   const std::lock_guard lock(mutex_);
+  // All memory is reserved first, so that running out of it leaves the last frame whole.
+  try {
+    contexts_.resize(std::max(grids.size(), grids_.size()));
+    for (size_t index = 0; index < grids.size(); ++index)
+      contexts_[index].reserve(grids[index].view);
+  } catch (...) {
+    contexts_.resize(grids_.size());
+    throw;
+  }
   view_ = view;
-  grids_ = sample_grids(view, kMaxSize);
+  grids_.swap(grids);
   contexts_.resize(grids_.size());
   for (size_t index = 0; index < grids_.size(); ++index) {
     contexts_[index].rule = rule_;

@@ -30,14 +30,16 @@ void ask_for_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] size_t by
 }  // namespace
 
 // Unlike an aligned allocation, realloc can move a large block without copying it.
-void* reallocate(void* block, size_t used, size_t bytes) {
-  const size_t old_offset = offset_of(block);
+void* reallocate(void* block, size_t used, size_t count, size_t item_bytes) {
+  // Where size_t has 32 bits, a large scene could make the product wrap around.
+  if (count > (SIZE_MAX - kCacheLine) / item_bytes) throw std::bad_alloc();
+  const size_t bytes = count * item_bytes, old_offset = offset_of(block);
   auto* start = static_cast<uint8_t*>(
       std::realloc(static_cast<uint8_t*>(block) - old_offset, bytes + kCacheLine));
   if (!start) throw std::bad_alloc();
   ask_for_huge_pages(start, bytes + kCacheLine);
   const size_t offset = kCacheLine - reinterpret_cast<uintptr_t>(start) % kCacheLine;
-  if (offset != old_offset) std::memmove(start + offset, start + old_offset, used);
+  if (offset != old_offset) std::memmove(start + offset, start + old_offset, used * item_bytes);
   start[offset - 1] = uint8_t(offset);
   return start + offset;
 }

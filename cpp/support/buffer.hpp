@@ -7,8 +7,8 @@
 
 namespace viscull {
 
-// Gives a block a size of `bytes`, aligned to a cache line, and keeps its first `used` bytes.
-void* reallocate(void* block, size_t used, size_t bytes);
+// Gives a block room for `count` items, aligned to a cache line, and keeps its first `used` items.
+void* reallocate(void* block, size_t used, size_t count, size_t item_bytes);
 void deallocate(void* block);
 
 // A growable array of plain values that kernels may use, unlike std::vector (see inline.hpp).
@@ -42,7 +42,7 @@ class Buffer {
     if (capacity <= capacity_) [[likely]]
       return;
     capacity = max(capacity, 2 * capacity_);
-    data_ = static_cast<T*>(reallocate(data_, size_ * sizeof(T), capacity * sizeof(T)));
+    data_ = static_cast<T*>(reallocate(data_, size_, capacity, sizeof(T)));
     capacity_ = capacity;
   }
 
@@ -61,7 +61,7 @@ class Buffer {
 
   VISCULL_INLINE void shrink_to_fit() {
     if (capacity_ == size_) return;
-    data_ = static_cast<T*>(reallocate(data_, size_ * sizeof(T), size_ * sizeof(T)));
+    data_ = static_cast<T*>(reallocate(data_, size_, size_, sizeof(T)));
     capacity_ = size_;
   }
 

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -59,8 +58,8 @@ ThreadPool::ThreadPool(int workers) : state_(std::make_shared<SharedState>()) {
   try {
     for (int index = 0; index < workers; ++index)
       std::thread(&SharedState::run_worker, state_).detach();
-  } catch (const std::system_error&) {
-    // Fewer workers give the same results.
+  } catch (const std::exception&) {
+    // Fewer workers give the same results, and throwing would leave those that began for ever.
   }
 }
 

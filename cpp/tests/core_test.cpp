@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <new>
 #include <vector>
 
 #include "cull/culler.hpp"
@@ -50,6 +51,11 @@ TEST(a_scene_is_culled_shaded_and_rendered_with_no_binding) {
   const auto counts = street.scene.read(
       {}, [](const Scene& scene) { return pixel_counts(Rendering(scene, kView, {1}, {})); });
   CHECK(counts.size() == 1 && counts[0][0] == 0 && counts[0][1] == 90 * 90);
+}
+
+TEST(a_buffer_whose_bytes_overflow_size_t_is_out_of_memory) {
+  Buffer<double> values;
+  CHECK(throws<std::bad_alloc>([&] { values.reserve(SIZE_MAX / sizeof(double) + 2); }));
 }
 
 TEST(every_change_reaches_a_tracker_and_a_rejected_one_does_not) {
