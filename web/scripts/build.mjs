@@ -12,8 +12,10 @@ const read = (path) => fs.readFileSync(path, "utf8");
 const { version } = JSON.parse(read("package.json"));
 
 async function run(program, ...args) {
-  // On Windows, both em++ and tsc are batch files.
-  const done = await promisify(execFile)(program, args, { shell: process.platform === "win32" });
+  // On Windows, em++ is a batch file.
+  const done = await promisify(execFile)(program, args, {
+    shell: process.platform === "win32" && program === "em++",
+  });
   process.stderr.write(done.stdout + done.stderr);
 }
 
@@ -99,7 +101,13 @@ try {
     fs.writeFileSync("build/digest", digest);
   }
   fs.rmSync("dist", { recursive: true, force: true });
-  await run(process.execPath, "node_modules/typescript/bin/tsc");
+  // Comments stay in the types, where editors show them.
+  for (const options of [
+    ["--emitDeclarationOnly"],
+    ["--removeComments", "--declaration", "false"],
+  ]) {
+    await run(process.execPath, "node_modules/typescript/bin/tsc", ...options);
+  }
 } catch (error) {
   const isMissing = error.code === "ENOENT" && error.path === "em++";
   console.error(

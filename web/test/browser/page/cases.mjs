@@ -126,6 +126,15 @@ const cases = {
     stage.crate.position.x = 1.6;
     stage.expectShown();
   },
+  "the canvas can be resized, and given a pixel ratio"(stage) {
+    const pixel = (10 * Math.tan(Math.PI / 6)) / HEIGHT;
+    // A crack that lies between pixel centres only at the first size.
+    stage.scene.add(stage.wall.clone().translateX(2 + 0.4 * pixel));
+    stage.wall.position.x = -2 + 0.1 * pixel;
+    stage.expectCulled();
+    for (const each of stage.renderers) each.setDrawingBufferSize(WIDTH, HEIGHT, 2);
+    stage.expectShown();
+  },
   "a hidden object still casts its shadow"(stage) {
     const instances = row("instanced").translateZ(-2);
     const batch = row("batched").translateZ(-4);

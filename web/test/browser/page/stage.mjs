@@ -30,9 +30,14 @@ export class Stage {
 
   async start({ backoff = false, ...options } = {}) {
     this.scene.add(this.wall, this.crate);
-    this.renderers = [0, 1].map(() => new THREE.WebGLRenderer(options));
+    this.renderers = [0, 1].map(() => {
+      const canvas = Object.assign(document.createElement("canvas"), {
+        width: WIDTH,
+        height: HEIGHT,
+      });
+      return new THREE.WebGLRenderer({ canvas, ...options });
+    });
     for (const each of this.renderers) {
-      each.setSize(WIDTH, HEIGHT);
       each.info.autoReset = false;
     }
     this.handle = await attach(this.renderers[1], { backoff });
