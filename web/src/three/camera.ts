@@ -61,9 +61,8 @@ export class CameraReader {
       camera.projectionMatrix.determinant() * camera.matrixWorldInverse.determinant();
     if (!(isReversed ? determinant > 0 : determinant < 0)) return undefined;
     const viewport = this.#renderer.getCurrentViewport(this.#viewport);
-    // It is all zeros until the program sets a size, which a canvas of the right size does not need.
-    if (!viewport.lengthSq() && !this.#renderer.getRenderTarget())
-      this.#renderer.getViewport(viewport);
+    // It has no width until the program sets a size, which a canvas of the right size does not need.
+    if (!viewport.z && !this.#renderer.getRenderTarget()) this.#renderer.getViewport(viewport);
     const { z: width, w: height } = viewport;
     return {
       view: camera.matrixWorldInverse.elements.slice(),
