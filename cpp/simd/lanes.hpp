@@ -75,7 +75,14 @@ struct Lanes {
   VISCULL_ARITHMETIC(+)
   VISCULL_ARITHMETIC(-)
   VISCULL_ARITHMETIC(*)
+#if XSIMD_WITH_NEON
+  // xsimd only estimates it, whereas the kernels' error bounds count on one rounding.
+  friend VISCULL_INLINE Lanes operator/(const Lanes& a, const Lanes& b) {
+    VISCULL_EACH_PART(Lanes, vdivq_f32(a.part[i], b.part[i]));
+  }
+#else
   VISCULL_ARITHMETIC(/)
+#endif
   VISCULL_ARITHMETIC(&)
   VISCULL_ARITHMETIC(|)
   VISCULL_ARITHMETIC(^)
@@ -188,7 +195,14 @@ VISCULL_INLINE Float float_from_bits(const Int& a) {
   VISCULL_EACH_PART(Float, backend::bitwise_cast<float>(a.part[i]));
 }
 
-VISCULL_INLINE Float sqrt(const Float& a) { VISCULL_EACH_PART(Float, backend::sqrt(a.part[i])); }
+VISCULL_INLINE Float sqrt(const Float& a) {
+#if XSIMD_WITH_NEON
+  // xsimd only estimates it.
+  VISCULL_EACH_PART(Float, vsqrtq_f32(a.part[i]));
+#else
+  VISCULL_EACH_PART(Float, backend::sqrt(a.part[i]));
+#endif
+}
 
 VISCULL_INLINE Float gather(const float* from, const Int& indices) {
   VISCULL_EACH_PART(Float, Float::Native::gather(from, indices.part[i]));

@@ -48,6 +48,7 @@ void test_floats() {
   CHECK_LANES(x + y, a[i] + b[i]);
   CHECK_LANES(x - y, a[i] - b[i]);
   CHECK_LANES(x * y / 8.f, a[i] * b[i] / 8);
+  CHECK_LANES(x / (y + 7.f), a[i] / (b[i] + 7));
   CHECK_LANES(fma(x, y, -x), a[i] * b[i] - a[i]);
   CHECK_LANES(min(x, y), a[i] < b[i] ? a[i] : b[i]);
   CHECK_LANES(max(x, y), a[i] < b[i] ? b[i] : a[i]);
