@@ -53,8 +53,10 @@ class Script:
         # WebAssembly rounds as the baseline kernels do, since neither fuses a multiply and an add.
         answers = {"baseline" if best == "wasm" else best: lines}
         if best != "wasm":
-            assert best == vc.simd_available()[-1]
-            answers |= {simd: self.calls.run(command, simd)[1] for simd in vc.simd_available()[:-1]}
+            # `.ci/c` also runs the library on an emulated CPU that has no AVX.
+            *others, expected_best = ["baseline"] if "Nehalem" in command else vc.simd_available()
+            assert best == expected_best
+            answers |= {simd: self.calls.run(command, simd)[1] for simd in others}
         for simd, lines in answers.items():
             for line, expected, truth in zip(lines, self.expected, self.truths, strict=True):
                 kept = sorted(line[1:].astype(int))
