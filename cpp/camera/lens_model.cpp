@@ -75,13 +75,15 @@ struct Jacobian {
 }  // namespace
 
 LensModel::LensModel(const LensTerms& given, const Matrix3& intrinsics) : terms(given) {
-  const auto has_any = [](const auto& values) {
-    require_in_range("distortion", std::span<const double>(values));
+  using Terms = std::span<const double>;
+  for (const Terms values : {Terms(terms.tangential), Terms(terms.prism), Terms(terms.radial),
+                             Terms(terms.rational), Terms(terms.parameters)})
+    require_in_range("distortion", values);
+  const auto has_any = [](Terms values) {
     return std::ranges::any_of(values, [](double value) { return value != 0; });
   };
   is_radial_ = !(has_any(terms.tangential) || has_any(terms.prism));
   has_distortion_ = has_any(terms.radial) || has_any(terms.rational) || !is_radial_;
-  has_any(terms.parameters);
   const auto [first, second] = terms.parameters;
   require(terms.mapping <= Mapping::kCylindrical, "the lens's model is unknown");
   require(terms.mapping != Mapping::kFov || std::abs(first) < kPi,

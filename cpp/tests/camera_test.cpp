@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "camera/lens_model.hpp"
 #include "tests/helpers.hpp"
 
 namespace viscull {
@@ -56,6 +57,18 @@ TEST(a_camera_that_is_singular_or_out_of_range_is_rejected) {
   View view = perspective_view(good, 60, {9, 9}, {1, 2});
   view.from_eye.column[0][kW] = NAN;
   CHECK_REJECTED(check_view(view));
+}
+
+TEST(a_bad_distortion_term_is_rejected_whatever_the_others_are) {
+  const Matrix3 intrinsics = {{{100, 0, 50}, {0, 100, 50}, {0, 0, 1}}};
+  const LensTerms good{Mapping::kPerspective, {}, {0.01}, {0.01}, {0.01}, {0.01}, {}, false};
+  CHECK(std::isfinite(LensModel(good, intrinsics).project({0, 0, 1})[0]));
+  for (int group = 0; group < 5; ++group) {
+    LensTerms bad = good;
+    *std::array{&bad.parameters[1], &bad.radial[1], &bad.rational[1], &bad.tangential[1],
+                &bad.prism[1]}[group] = NAN;
+    CHECK_REJECTED(LensModel(bad, intrinsics));
+  }
 }
 
 }  // namespace
