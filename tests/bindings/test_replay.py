@@ -37,7 +37,7 @@ class Script:
 
     def cull(self, lens, truth=None, samples=1, layers=replay.ALL_LAYERS):
         self.calls.cull(lens, samples, layers)
-        view, projection, depths = replay.matrices_of(lens)
+        view, projection, depths = lens.matrices
         camera = vc.Camera.from_matrices(
             view, projection, size=lens.size, depth_range=depths, samples=samples
         )

@@ -33,19 +33,29 @@ class Lens:
         return cls(np.asarray(eye, float), rotation, size=size, **options)
 
     @cached_property
-    def camera(self):
+    def matrices(self):
+        """The view, the projection and the depth range that a renderer would have."""
         (fx, fy), (cx, cy), (width, height) = self.focal, self.center, self.size
         shift = -self.rotation @ self.eye
-        if not self.parallel:
-            intrinsics = [[fx, 0, cx - 0.5], [0, fy, cy - 0.5], [0, 0, 1]]
-            return vc.Camera.from_opencv(
-                intrinsics, self.rotation, shift, size=self.size, near=self.near, far=self.far
-            )
         view = np.vstack([np.column_stack([self.rotation, shift]), (0, 0, 0, 1)])
         projection = np.diag([2 * fx / width, -2 * fy / height, 1, 1])
-        projection[:2, 3] = 2 * cx / width - 1, 1 - 2 * cy / height
-        depths = self.near, min(self.far, 1e30)
-        return vc.Camera.from_matrices(view, projection, size=self.size, depth_range=depths)
+        projection[:2, 3 if self.parallel else 2] = 2 * cx / width - 1, 1 - 2 * cy / height
+        if self.parallel:
+            return view, projection, (self.near, min(self.far, 1e30))
+        projection[2:, 2:] = [[0, 1], [1, 0]]
+        return view, projection, (1 / self.near, 1 / self.far)
+
+    @cached_property
+    def camera(self):
+        if self.parallel:
+            view, projection, depths = self.matrices
+            return vc.Camera.from_matrices(view, projection, size=self.size, depth_range=depths)
+        (fx, fy), (cx, cy) = self.focal, self.center
+        intrinsics = [[fx, 0, cx - 0.5], [0, fy, cy - 0.5], [0, 0, 1]]
+        shift = -self.rotation @ self.eye
+        return vc.Camera.from_opencv(
+            intrinsics, self.rotation, shift, size=self.size, near=self.near, far=self.far
+        )
 
 
 def read_lenses(path):

@@ -26,18 +26,6 @@ def commands():
     return [shlex.split(each) for each in os.environ.get("VISCULL_REPLAY", "").split(";") if each]
 
 
-def matrices_of(lens):
-    """The view, the projection and the depth range of a Lens."""
-    (fx, fy), (cx, cy), (width, height) = lens.focal, lens.center, lens.size
-    view = np.vstack([np.column_stack([lens.rotation, -lens.rotation @ lens.eye]), (0, 0, 0, 1)])
-    projection = np.diag([2 * fx / width, -2 * fy / height, 1, 1])
-    projection[:2, 3 if lens.parallel else 2] = 2 * cx / width - 1, 1 - 2 * cy / height
-    if lens.parallel:
-        return view, projection, (lens.near, min(lens.far, 1e30))
-    projection[2:, 2:] = [[0, 1], [1, 0]]
-    return view, projection, (1 / lens.near, 1 / lens.far)
-
-
 class Calls:
     def __init__(self):
         self._values = []
@@ -74,7 +62,7 @@ class Calls:
         self._call(SET_LAYERS, len(ids), ids, layers)
 
     def cull(self, lens, samples=1, layers=ALL_LAYERS):
-        view, projection, depths = matrices_of(lens)
+        view, projection, depths = lens.matrices
         self._call(CULL, view.T, projection.T, lens.size, depths, samples, layers)
 
     def raycast(self, origins, directions):

@@ -1,5 +1,6 @@
 // Draws some of the instances of an InstancedMesh or a BatchedMesh, and leaves it as it was.
 import * as THREE from "three";
+import type { Saving } from "./items.js";
 import type { Obstacle } from "./obstacles.js";
 import * as obstacles from "./obstacles.js";
 import type { Batch, Part } from "./part.js";
@@ -45,13 +46,13 @@ export function obstacleOfInstances(object: THREE.Object3D, group: unknown): Obs
 }
 
 /** An estimate, which goes by the last time that the batch was drawn. */
-export function savingInBatch(batch: Batch, part: Part): { calls: number; triangles: number } {
+export function savingInBatch(batch: Batch, part: Part): Saving {
   // three.js itself leaves out the instances that are outside the view.
   const outside = batch._multiDrawCount && part.placed - batch._multiDrawCount;
   const count = Math.max(0, part.culled - outside);
   const indices = batch._geometryInfo.reduce((sum, each) => sum + each.count, 0);
   return {
-    calls: count * CALLS_PER_BATCHED_DRAW,
+    draws: count * CALLS_PER_BATCHED_DRAW,
     triangles: (count * indices) / 3 / batch._geometryInfo.length,
   };
 }
@@ -122,6 +123,7 @@ class Stream extends THREE.InstancedBufferAttribute {
 export class Compactor {
   readonly #gl: WebGL2RenderingContext;
   #streams: { instanceMatrix: Stream; instanceColor: Stream } | undefined;
+  /** A copy of a mesh that holds the streams, and is in a scene just until three.js has seen them. */
   #carrier: THREE.Mesh | undefined;
   #isReady = false;
 
@@ -136,7 +138,7 @@ export class Compactor {
       instanceMatrix: new Stream(this.#gl, 16),
       instanceColor: new Stream(this.#gl, 3),
     };
-    // three.js learns of a buffer only by finding it in a scene. This copy of the mesh draws nothing.
+    // three.js learns of a buffer only by finding it in a scene. The carrier draws nothing.
     const overrides = {
       ...this.#streams,
       geometry: mesh.geometry,

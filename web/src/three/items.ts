@@ -8,6 +8,12 @@ export interface Item {
   group: THREE.GeometryGroup | null;
 }
 
+/** The drawing that culling has spared. */
+export interface Saving {
+  draws: number;
+  triangles: number;
+}
+
 export type DrawList = Record<"opaque" | "transmissive" | "transparent", Item[]>;
 
 /** The number of a geometry's indices, or of its vertices if it has none. */

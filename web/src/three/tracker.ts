@@ -9,7 +9,7 @@ import { Scene } from "../scene.js";
 import { Changes } from "./changes.js";
 import type { Compactor, Kept } from "./instances.js";
 import { canCompact, obstacleOfInstances, savingInBatch } from "./instances.js";
-import type { Item } from "./items.js";
+import type { Item, Saving } from "./items.js";
 import { countOf, lengthOf, preparationRule, startOf } from "./items.js";
 import type { Callback, Traits } from "./materials.js";
 import { findCallbacks, obstacleOf, traitsOf } from "./materials.js";
@@ -23,11 +23,6 @@ import type { ShapeCache } from "./shapes.js";
 // The objects of a part that has not been drawn for this many passes are removed.
 const KEPT_PASSES = 512;
 const SWEEP_PERIOD = 16;
-
-export interface Saving {
-  draws: number;
-  triangles: number;
-}
 
 export class Tracker {
   /** The parts of the last pass, in the order of drawing. */
@@ -43,6 +38,7 @@ export class Tracker {
   readonly #changes = new Changes();
   readonly #whole = new WeakMap<THREE.Object3D, Part>();
   readonly #grouped = new WeakMap<THREE.Object3D, WeakMap<THREE.GeometryGroup, Part>>();
+  /** Parts that are no longer drawn. Their objects are only disabled, as they may soon be back. */
   readonly #resting = new Set<Part>();
   readonly #traits = new Map<THREE.Material, Traits>();
   #pass = 0;
@@ -126,8 +122,8 @@ export class Tracker {
       part.culled = culled;
       const batch = items[at].object as Batch;
       if (batch.isBatchedMesh) {
-        const { calls, triangles } = savingInBatch(batch, part);
-        saving.draws += calls;
+        const { draws, triangles } = savingInBatch(batch, part);
+        saving.draws += draws;
         saving.triangles += triangles;
       } else {
         saving.draws += Number(isWhole);

@@ -5,7 +5,7 @@ import { Backoff } from "./backoff.js";
 import type { CameraReader } from "./camera.js";
 import type { Compactor } from "./instances.js";
 import { drawSomeOfBatch } from "./instances.js";
-import type { DrawList, Item } from "./items.js";
+import type { DrawList, Item, Saving } from "./items.js";
 import type { Callback } from "./materials.js";
 import { areAlike, traitsOf } from "./materials.js";
 import type { Obstacle } from "./obstacles.js";
@@ -15,7 +15,7 @@ import type { Batch, Part } from "./part.js";
 import { areEqual } from "./part.js";
 import { areShadersPatched } from "./shader-patches.js";
 import type { ShapeCache } from "./shapes.js";
-import type { Saving } from "./tracker.js";
+
 import { Tracker } from "./tracker.js";
 
 // What the backoff takes a draw call and a triangle to cost, in the page, the browser and the GPU.
